@@ -1,0 +1,48 @@
+import type { Rules } from './rules.js'
+import { nameOf, type Objection } from './target.js'
+
+export interface Cookies {
+  /** The Cookie header of a shared fetch: only the cookies that choose a variant, in a fixed order. */
+  varying: string
+  objection: Objection | undefined
+}
+
+const NONE: Cookies = { varying: '', objection: undefined }
+
+export function readCookies(rules: Rules, header: string): Cookies {
+  let kinds: Record<'vary' | 'session' | 'unknown', string[]> | undefined
+  // Most visitors carry only ignored cookies, so this loop allocates nothing but their names.
+  for (let start = 0, end = 0; start < header.length; start = end + 1) {
+    end = header.indexOf(';', start)
+    if (end < 0) end = header.length
+    while (header.charCodeAt(start) === 32) start++
+    if (start === end) continue
+    let equals = start
+    while (equals < end && header.charCodeAt(equals) !== 61) equals++
+    // A cookie with no name is all value, and a value is never reported.
+    const name = equals < end ? header.slice(start, equals) : ''
+    const kind = rules.cookieKind(name)
+    if (kind === 'ignore') continue
+    kinds ??= { vary: [], session: [], unknown: [] }
+    kinds[kind].push(kind === 'vary' ? header.slice(start, end) : name)
+  }
+  if (!kinds) return NONE
+  const { vary, session, unknown } = kinds
+  const varying = vary
+    .sort((a, b) => Number(nameOf(a) > nameOf(b)) - Number(nameOf(a) < nameOf(b)))
+    .join('; ')
+  if (session.length > 0) {
+    return { varying, objection: { reason: 'session-cookie', names: session, changesState: false } }
+  }
+  return {
+    varying,
+    objection:
+      unknown[0] === undefined ? undefined : { reason: 'cookie', names: unknown, changesState: false },
+  }
+}
+
+/** The names of the cookies that a shared fetch leaves out. */
+export function removedCookies(rules: Rules, header: string): string[] {
+  const names = header.split(';').map((pair) => nameOf(pair).trim())
+  return names.filter((name) => name !== '' && rules.cookieKind(name) !== 'vary')
+}

@@ -1,0 +1,45 @@
+/** Why a request goes straight to the origin. */
+export const passReasons = {
+  method: 'Only GET and HEAD are answered from the cache.',
+  'request-body': 'The request has a body.',
+  upgrade: 'The request opens a WebSocket or another protocol.',
+  'odd-target': 'The request has no Host, or its target is not a plain path.',
+  precondition: 'Only the origin can judge If-Match and If-Unmodified-Since.',
+  route: 'A route says cache: false.',
+  path: 'The preset knows this path to be personal or to change state.',
+  parameter: 'A query parameter marks the request as personal or as changing state.',
+  header: 'A request header marks the request as personal or as changing state.',
+  'session-cookie': 'A cookie marks a visitor who is logged in, has a cart or sees something private.',
+  cookie: 'The request has a cookie that Herdgate does not know, which may change the page.',
+  authorization: 'The request has an Authorization header.',
+  'request-no-store': 'The visitor asked that the answer not be stored.',
+} as const
+
+/** Why the origin's answer reaches only the visitor who asked. */
+export const refusalReasons = {
+  'set-cookie': 'The origin sets a cookie.',
+  private: 'The origin says private.',
+  'no-store': 'The origin says no-store.',
+  'no-cache': 'The origin says no-cache.',
+  expired: 'The lifetime that the origin gives is zero or already over.',
+  'no-lifetime': 'The origin gives no lifetime, and no route or preset supplies one.',
+  status: 'An answer with this status is not shared unless the origin gives it a lifetime.',
+  'vary-star': 'The origin says Vary: *.',
+  'event-stream': 'The answer is an event stream.',
+  'self-redirect': 'The page redirects to itself.',
+  'not-public': 'The request had credentials, and the origin does not say public.',
+  'too-large': 'The body is larger than cache.maxPageSize, or than the memory allows.',
+  uncacheable: 'The last answer for this page could not be shared, so visitors do not queue for it.',
+} as const
+
+/** Where a shared page's lifetime comes from. */
+export const lifetimeSources = {
+  declared: "The origin's headers give the lifetime.",
+  heuristic: 'The origin gives no lifetime; a short one is estimated from Last-Modified.',
+  route: 'A route supplies the lifetime.',
+  preset: 'The preset supplies the lifetime.',
+} as const
+
+export type PassReason = keyof typeof passReasons
+export type RefusalReason = keyof typeof refusalReasons
+export type LifetimeSource = keyof typeof lifetimeSources

@@ -1,0 +1,163 @@
+import picomatch from 'picomatch'
+import proxyAddr from 'proxy-addr'
+import { dashed } from './fields.js'
+
+export interface Windows {
+  ttl?: number
+  staleWhileRevalidate?: number
+  staleIfError?: number
+}
+
+export interface Route extends Windows {
+  path: string
+  host?: string
+  cache: boolean
+  override: boolean
+}
+
+export interface PassLists {
+  /** Runs of path segments, matched at any depth. */
+  paths: string[]
+  query: string[]
+  headers: string[]
+}
+
+/** The user's settings, the preset and the built-in lists, merged into plain data. */
+export interface RuleSource {
+  routes: Route[]
+  cookies: { ignore: string[]; vary: string[]; pass: string[] }
+  ignoredQuery: string[]
+  personal: PassLists
+  changesState: PassLists
+  pathParameters: Record<string, string>
+  /** The preset's lifetime for a page whose origin gives none. */
+  lifetime?: Windows
+  notFoundTtl?: number
+  clientVariants: boolean
+  purgePath?: string
+  trustedProxies: string[]
+  purgeAllow: string[]
+  /** How far the origin's Date may lag before the gap counts as the page's age. */
+  clockTolerance: number
+}
+
+export type CookieKind = 'ignore' | 'vary' | 'session' | 'unknown'
+export type ParameterKind = 'ignore' | 'keep' | 'personal' | 'changesState'
+
+export interface CompiledRoute {
+  route: Route
+  matchesHost(host: string, hostname: string): boolean
+  /** Matches the path as sent. */
+  exact: RegExp
+  /** Matches a decoded and merged path, in any letter case. */
+  loose: RegExp
+}
+
+/** A RuleSource compiled for matching. */
+export interface Rules {
+  source: RuleSource
+  routes: CompiledRoute[]
+  hasPassRoutes: boolean
+  cookieKind(name: string): CookieKind
+  parameterKind(name: string): ParameterKind
+  personalPath: RegExp | undefined
+  statePath: RegExp | undefined
+  passHeaders: Map<string, 'personal' | 'changesState'>
+  isTrustedProxy(address: string): boolean
+  mayPurge(address: string): boolean
+}
+
+const MAX_REMEMBERED = 1024
+const MAX_REMEMBERED_LENGTH = 128
+
+/** Answers the same few names again and again at the cost of one lookup. */
+function remembering<T>(decide: (name: string) => T): (name: string) => T {
+  const answers = new Map<string, T>()
+  return (name) => {
+    let answer = answers.get(name)
+    if (answer !== undefined) return answer
+    answer = decide(name)
+    if (answers.size >= MAX_REMEMBERED) answers.clear()
+    // Copied, since a slice would keep the whole request in memory.
+    if (name.length <= MAX_REMEMBERED_LENGTH)
+      answers.set(Buffer.from(name, 'latin1').toString('latin1'), answer)
+    return answer
+  }
+}
+
+const GLOB = { dot: true, nobracket: true, noextglob: true, nonegate: true, windows: false }
+
+function nameMatcher(globs: string[], nocase = false): (name: string) => boolean {
+  return globs.length > 0 ? picomatch(globs, { ...GLOB, nocase }) : () => false
+}
+
+function addressMatcher(ranges: string[]): (address: string) => boolean {
+  const includes = proxyAddr.compile(ranges)
+  return remembering((address) => includes(address, 0))
+}
+
+function segmentMatcher(runs: string[]): RegExp | undefined {
+  if (runs.length === 0) return undefined
+  return new RegExp(`/(${runs.map((run) => run.replace(/[^\w/-]/g, '\\$&')).join('|')})(?:/|$)`, 'i')
+}
+
+/** A path matches with or without its closing slash. */
+function pathMatcher(glob: string, flags: string): RegExp {
+  const { source } = picomatch.makeRe(glob.replace(/(.)\/$/, '$1').replace(/[()|]/g, '\\$&'), GLOB)
+  return new RegExp(source.replace(/\$$/, '\\/?$'), flags)
+}
+
+/** Percent-encoding undone, one character for each byte. Bad escapes stay as they are. */
+export function percentDecoded(text: string): string {
+  return text.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+}
+
+function compileRoute(route: Route): CompiledRoute {
+  const isHost = nameMatcher(route.host === undefined ? [] : [route.host], true)
+  const encoded = route.path.replace(/[^!-~]+/g, encodeURIComponent)
+  return {
+    route,
+    matchesHost: (host, hostname) => route.host === undefined || isHost(hostname) || isHost(host),
+    // WordPress writes escapes in lower case and browsers in upper.
+    exact: pathMatcher(encoded, encoded.includes('%') ? 'i' : ''),
+    loose: pathMatcher(percentDecoded(encoded), 'is'),
+  }
+}
+
+/** The name under which PHP files a parameter: decoded, with no index, and `_` for dots and spaces. */
+export function phpName(name: string): string {
+  const decoded = percentDecoded(name.replaceAll('+', ' ')).trimStart()
+  return decoded.replace(/(?:\0|\[.*\]).*$/s, '').replace(/[. []/g, '_')
+}
+
+export function compileRules(source: RuleSource): Rules {
+  const { cookies, personal, changesState } = source
+  const isSession = nameMatcher(cookies.pass, true)
+  const isVarying = nameMatcher(cookies.vary)
+  const isIgnoredCookie = nameMatcher(cookies.ignore)
+  const isPersonal = nameMatcher(personal.query, true)
+  const isChanging = nameMatcher(changesState.query, true)
+  const isIgnoredParameter = nameMatcher(source.ignoredQuery)
+  const headersOf = (kind: 'personal' | 'changesState') =>
+    source[kind].headers.map((name) => [dashed(name.toLowerCase()), kind] as const)
+  return {
+    source,
+    routes: source.routes.map(compileRoute),
+    hasPassRoutes: source.routes.some((route) => !route.cache),
+    cookieKind: remembering((name) => {
+      if (isSession(name)) return 'session'
+      if (isVarying(name)) return 'vary'
+      return isIgnoredCookie(name) ? 'ignore' : 'unknown'
+    }),
+    parameterKind: remembering((name) => {
+      if (isChanging(phpName(name))) return 'changesState'
+      if (isPersonal(name) || isPersonal(phpName(name))) return 'personal'
+      return isIgnoredParameter(name) ? 'ignore' : 'keep'
+    }),
+    personalPath: segmentMatcher(personal.paths),
+    statePath: segmentMatcher(changesState.paths),
+    passHeaders: new Map([...headersOf('personal'), ...headersOf('changesState')]),
+    isTrustedProxy: addressMatcher(source.trustedProxies),
+    mayPurge: addressMatcher(source.purgeAllow),
+  }
+}

@@ -1,0 +1,127 @@
+import { LRUCache } from 'lru-cache'
+
+export interface PageRow {
+  /** For a page that is not shared, parameter values are left out. */
+  url: string
+  /** Requests a second, over about the last minute. */
+  requestRate: number
+  /** The share of those that waited for the origin, from 0 to 1. */
+  missRate: number
+  rebuildSeconds: number
+  /** requestRate × rebuildSeconds: the PHP workers that this page would occupy with no cache. */
+  score: number
+  /** Whether an answer for this URL could be shared. Only such a URL is safe to warm. */
+  shared: boolean
+  /** Why the last request that was not shared was not. */
+  reason?: string
+  /** Seconds of freshness left, negative once stale; null when nothing is stored. */
+  secondsLeft: number | null
+}
+
+/** Counts fade with this time constant, so a count over it is a rate. */
+const MEMORY_MS = 60_000
+const FADE_EVERY_MS = 1000
+const ENTRY_BYTES = 260
+
+/** How much one URL is asked for, and what it costs to build. */
+export class Demand {
+  requests = 0
+  misses = 0
+  rebuildMs = 0
+  shared = false
+  reason: string | undefined
+  fadedAt: number
+
+  constructor(
+    readonly url: string,
+    now: number,
+  ) {
+    this.fadedAt = now
+  }
+
+  /** What the counts must be multiplied by to be true at `now`. */
+  fading(now: number): number {
+    return Math.exp(Math.min(0, this.fadedAt - now) / MEMORY_MS)
+  }
+
+  rate(now: number): number {
+    return (this.requests * this.fading(now) * 1000) / MEMORY_MS
+  }
+
+  score(now: number): number {
+    return (this.rate(now) * this.rebuildMs) / 1000
+  }
+
+  built(tookMs: number): void {
+    this.rebuildMs = this.rebuildMs === 0 ? Math.max(tookMs, 1) : (this.rebuildMs * 3 + tookMs) / 4
+  }
+}
+
+/** The demand for each URL, in bounded memory: the URL asked for least recently is forgotten first. */
+export class Ranking {
+  readonly #demands: LRUCache<string, Demand>
+
+  constructor(maxBytes: number) {
+    this.#demands = new LRUCache({
+      maxSize: Math.ceil(maxBytes),
+      sizeCalculation: ({ url }) => ENTRY_BYTES + url.length,
+    })
+  }
+
+  of(url: string, now: number): Demand {
+    const known = this.#demands.get(url)
+    if (known) return known
+    // A slice of a request would keep the whole request in memory.
+    const demand = new Demand(Buffer.from(url, 'latin1').toString('latin1'), now)
+    this.#demands.set(demand.url, demand)
+    return demand
+  }
+
+  /** Counts a request. A caller that keeps the result spares all but one lookup a second. */
+  count(demand: Demand, now: number, missed: boolean): Demand {
+    let current = demand
+    if (now - demand.fadedAt >= FADE_EVERY_MS) {
+      current = this.#demands.get(demand.url) ?? demand
+      if (!this.#demands.has(demand.url)) this.#demands.set(demand.url, demand)
+      const fading = current.fading(now)
+      current.requests *= fading
+      current.misses *= fading
+      current.fadedAt = now
+    }
+    current.requests++
+    if (missed) current.misses++
+    return current
+  }
+
+  top(limit: number, now: number): PageRow[] {
+    const demands = [...this.#demands.values()]
+    const scores = Float64Array.from(demands, (demand) => demand.score(now))
+    const least = scores.toSorted().at(-limit) ?? 0
+    return demands
+      .filter((_, index) => (scores[index] ?? 0) >= least)
+      .sort((a, b) => b.score(now) - a.score(now))
+      .slice(0, limit)
+      .map((demand) => ({
+        url: demand.url,
+        requestRate: demand.rate(now),
+        missRate: demand.requests > 0 ? demand.misses / demand.requests : 0,
+        rebuildSeconds: demand.rebuildMs / 1000,
+        score: demand.score(now),
+        shared: demand.shared,
+        reason: demand.reason,
+        secondsLeft: null,
+      }))
+  }
+
+  /** Takes up `share` of the demand in rows saved earlier. */
+  restore(rows: PageRow[], share: number, now: number): void {
+    for (const row of rows.toReversed()) {
+      const demand = this.of(row.url, now)
+      demand.requests = (row.requestRate * share * MEMORY_MS) / 1000
+      demand.misses = demand.requests * row.missRate
+      demand.rebuildMs = row.rebuildSeconds * 1000
+      demand.shared = row.shared
+      demand.reason = row.reason
+    }
+  }
+}
