@@ -1,0 +1,56 @@
+// Far more passes through the store than it can hold. Growth is the kernel's high-water mark of resident
+// memory, less what was resident at the start. nginx keeps its pages in files, so it has no such figure.
+import { catalogue, rush } from '../support/crowd.js'
+import { KB } from '../support/page.js'
+import { peakResidentMB, residentMB } from '../support/usage.js'
+
+const settings = { memoryMB: 64 }
+const HALF_MILLION = 500_000
+
+export const memoryScenarios = [
+  {
+    name: 'memory',
+    story: '640 MB of pages through a 64 MB store',
+    servers: ['herdgate', 'varnish'],
+    origin: { bytes: 64 * KB },
+    settings,
+    async run(server) {
+      const before = residentMB(server.pid)
+      const figures = await rush(server, { clients: 32, requests: 10_240, path: catalogue(10_240) })
+      return { ...figures, notes: { 'growth MB': peakResidentMB(server.pid) - before } }
+    },
+    expect: ({ notes, errors }) => ({
+      'grows by under 200 MB': notes['growth MB'] < 200,
+      'no errors': errors === 0,
+    }),
+  },
+  {
+    name: 'million-urls',
+    story: 'a million distinct URLs through a 64 MB store, beside one hot page',
+    slow: true,
+    servers: ['herdgate', 'varnish'],
+    origin: { bytes: KB },
+    settings,
+    async run(server) {
+      const before = residentMB(server.pid)
+      const growth = []
+      const figures = await rush(server, {
+        clients: 32,
+        requests: 2 * HALF_MILLION * 1.01,
+        path(number) {
+          if (number === HALF_MILLION) growth.push(peakResidentMB(server.pid) - before)
+          return number % 101 === 0 ? '/sale' : `/search/${number}`
+        },
+      })
+      return {
+        ...figures,
+        notes: { 'halfway MB': growth[0], 'growth MB': peakResidentMB(server.pid) - before },
+      }
+    },
+    expect: ({ notes, mostPerPage, errors }) => ({
+      'the second half adds under 32 MB': notes['growth MB'] - notes['halfway MB'] < 32,
+      'the hot page is built once': mostPerPage === 1,
+      'no errors': errors === 0,
+    }),
+  },
+]

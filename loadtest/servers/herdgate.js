@@ -1,0 +1,55 @@
+// The built proxy, run as a user runs it, with the WordPress preset.
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { stringify } from 'yaml'
+import { freePort, scratchDirectory, startServer } from '../support/processes.js'
+
+const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))
+
+/** `settings.herdgate` holds what only Herdgate has: keys for its file, `admin: true`, and Node's options. */
+export async function startHerdgate(origin, settings) {
+  const { admin, nodeOptions, env, origin: originKeys, cache, ...otherKeys } = settings.herdgate ?? {}
+  const port = await freePort()
+  const adminPort = admin ? await freePort() : undefined
+  const file = join(scratchDirectory(), 'herdgate.yaml')
+  const config = {
+    listen: port,
+    origin: {
+      url: origin.url,
+      lockTimeout: `${settings.lockSeconds}s`,
+      maxConcurrent: settings.maxConcurrent,
+      ...originKeys,
+    },
+    preset: 'wordpress',
+    workers: settings.workers,
+    cache: { maxMemory: `${settings.memoryMB}MB`, ...cache },
+    admin: adminPort && { listen: adminPort },
+    tls: settings.tls,
+    // The peers write no line for a fetch either.
+    log: { level: 'warn' },
+    ...otherKeys,
+  }
+  writeFileSync(file, stringify(config))
+
+  const server = await startServer([process.execPath, main, 'serve', '--config', file], {
+    ...settings,
+    port,
+    otherPorts: admin ? [adminPort] : [],
+    // Through the environment, so that workers get them too.
+    env: { NODE_OPTIONS: nodeOptions, ...env },
+  })
+  return Object.assign(server, {
+    async purge(what) {
+      const response = await fetch(`http://127.0.0.1:${adminPort}/api/purge`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify(what),
+        signal: AbortSignal.timeout(30_000),
+      })
+      const answer = await response.text()
+      if (!response.ok) throw new Error(`the purge got ${response.status}: ${answer}`)
+    },
+    purgeAll: () => server.purge({ all: true }),
+  })
+}
