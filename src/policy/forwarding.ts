@@ -1,5 +1,4 @@
 import { isIP } from 'node:net'
-import { removedCookies } from './cookies.js'
 import { SURROGATE_NAME } from './directives.js'
 import { dashed, eachField, field, without } from './fields.js'
 import { type Ask, NOBODY, type RequestHead } from './request.js'
@@ -54,8 +53,8 @@ export function visitorAddress(rules: Rules, head: RequestHead): string {
   return address
 }
 
-/** The headers of a fetch whose answer may be shared (rules 2, 6, 7 and 8). */
-export function sharedHeaders(rules: Rules, ask: Ask): string[] {
+/** What a shared fetch keeps of the visitor's headers (rules 2, 6, 7 and 8). */
+export function shareableHeaders(ask: Ask): string[] {
   // One line for each name, so that the origin reads the same value as the key did.
   const lines = new Map<string, [name: string, value: string]>()
   eachField(ask.head.headers, (lowerName, value, name) => {
@@ -66,6 +65,12 @@ export function sharedHeaders(rules: Rules, ask: Ask): string[] {
   const headers = ['Host', ask.host]
   for (const [name, value] of lines.values()) headers.push(name, value)
   if (ask.varyingCookies) headers.push('Cookie', ask.varyingCookies)
+  return headers
+}
+
+/** The headers of a fetch whose answer may be shared. */
+export function sharedHeaders(rules: Rules, ask: Ask): string[] {
+  const headers = shareableHeaders(ask)
   headers.push('X-Forwarded-For', ask.anonymous ? NOBODY : visitorAddress(rules, ask.head))
   headers.push('X-Forwarded-Proto', ask.scheme, 'X-Forwarded-Host', ask.host)
   headers.push('Surrogate-Capability', CAPABILITY, 'Accept-Encoding', 'identity', 'Via', '1.1 herdgate')
@@ -92,9 +97,9 @@ export function passHeaders(rules: Rules, ask: Ask): string[] {
 }
 
 /** Whether the request as sent tells the origin no more than a shared fetch would, so its answer may be stored. */
-export function isPlain(rules: Rules, ask: Ask): boolean {
+export function isPlain(ask: Ask): boolean {
   if (ask.head.method !== 'GET' || ask.anonymous || ask.target !== ask.head.target) return false
-  if (ask.cookie !== ask.varyingCookies || removedCookies(rules, ask.cookie).length > 0) return false
+  if (ask.cookie !== ask.varyingCookies) return false
   let plain = true
   eachField(ask.head.headers, (name, value) => {
     if (name === 'host') plain &&= value === ask.host

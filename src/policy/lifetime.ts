@@ -108,10 +108,12 @@ function redirectsToItself(rules: Rules, ask: Ask, { status, headers }: Response
 function firmRefusal(ask: Ask, { status, headers }: ResponseHead, directives: Directives) {
   if (field(headers, 'set-cookie') !== undefined) return 'set-cookie'
   if (isEventStream(headers)) return 'event-stream'
-  if (tokens(field(headers, 'vary')).includes('*')) return 'vary-star'
+  const vary = tokens(field(headers, 'vary'))
+  if (vary.includes('*')) return 'vary-star'
   if (NEVER_STORED.has(status) || (directives.has('must-understand') && !UNDERSTOOD.has(status)))
     return 'status'
-  return ask.mayUse === 'public' && !directives.has('public') ? 'not-public' : undefined
+  const isPublic = directives.has('public') && !vary.includes('authorization')
+  return ask.mayUse === 'public' && !isPublic ? 'not-public' : undefined
 }
 
 function statedRefusal(headers: Fields, directives: Directives, surrogate: Directives | undefined) {

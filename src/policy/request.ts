@@ -203,12 +203,12 @@ export function keyOf(page: PageIdentity): string {
 /** The address that stands in for a visitor. It is reserved for documentation (RFC 5737), so on no allow list. */
 export const NOBODY = '192.0.2.1'
 
-/** A GET that Herdgate makes up, as if from a visitor with no privileges. */
-export function madeUpHead(secure: boolean, target: string, headers: Fields): RequestHead {
+/** A GET that Herdgate makes up, for warming or a refresh. */
+export function madeUpHead(peer: Peer, target: string, headers: Fields): RequestHead {
   return {
     method: 'GET',
     target,
-    peer: { address: NOBODY, secure },
+    peer,
     headers,
     notable: headers,
     hasBody: false,
@@ -218,5 +218,11 @@ export function madeUpHead(secure: boolean, target: string, headers: Fields): Re
 /** Classifies a GET for a URL. Undefined if it is not an http(s) URL. */
 export function classifyUrl(rules: Rules, url: string, headers: Fields = []): Ask | undefined {
   const parts = splitUrl(url)
-  return parts && classify(rules, madeUpHead(parts.secure, parts.target, ['Host', parts.host, ...headers]))
+  return (
+    parts &&
+    classify(
+      rules,
+      madeUpHead({ address: NOBODY, secure: parts.secure }, parts.target, ['Host', parts.host, ...headers]),
+    )
+  )
 }

@@ -71,7 +71,7 @@ const MAX_REMEMBERED = 1024
 const MAX_REMEMBERED_LENGTH = 128
 
 /** Answers the same few names again and again at the cost of one lookup. */
-function remembering<T>(decide: (name: string) => T): (name: string) => T {
+export function remembering<T>(decide: (name: string) => T): (name: string) => T {
   const answers = new Map<string, T>()
   return (name) => {
     let answer = answers.get(name)

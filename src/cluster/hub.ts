@@ -1,0 +1,181 @@
+import { Backoff } from '../herd/backoff.js'
+import type { Clock } from '../herd/clock.js'
+import {
+  type Claim,
+  type ClaimRequest,
+  type Coordinator,
+  type Copy,
+  MAX_PARALLEL_BUILDS,
+  type Result,
+  type Turn,
+} from '../herd/coordinator.js'
+import { deferred } from '../herd/deferred.js'
+import {
+  type Mark,
+  type Purge,
+  type PurgeListener,
+  PurgeListeners,
+  PurgeLog,
+  purgedSince,
+} from '../herd/purge.js'
+
+/** Where a hub keeps copies for members that ask later. Its owner applies purges to it. */
+export interface Shelf {
+  get(request: ClaimRequest): Copy | undefined
+  put(copy: Copy): void
+}
+
+interface Entry {
+  request: ClaimRequest
+  /** Unset once the claimant has its turn. */
+  give: ((turn: Turn) => void) | undefined
+  /** Purges after this mark may have outdated what the entry brings back. */
+  since: Mark
+  upstream?: Claim
+  overdue: boolean
+  cancelTimer?: () => void
+}
+
+interface Lock {
+  holders: Set<Entry>
+  waiters: Set<Entry>
+}
+
+/**
+ * The coordinator of one machine. Workers reach it by messages, and it stands for all of them before an
+ * upstream coordinator, so the machine still builds a key once when that one is away.
+ */
+export class Hub implements Coordinator {
+  readonly #locks = new Map<string, Lock>()
+  readonly #listeners = new PurgeListeners()
+  readonly #purges = new PurgeLog()
+  readonly #backoff = new Backoff()
+  readonly #clock: Clock
+  readonly #shelf: Shelf | undefined
+  readonly #upstream: Coordinator | undefined
+
+  constructor(clock: Clock, { shelf, upstream }: { shelf?: Shelf; upstream?: Coordinator } = {}) {
+    this.#clock = clock
+    this.#shelf = shelf
+    this.#upstream = upstream
+    upstream?.onPurge((purge) => this.#spread(purge))
+  }
+
+  get shares(): boolean {
+    return this.#shelf !== undefined || this.#upstream !== undefined
+  }
+
+  /** Keys that somebody is building or waiting for. */
+  get size(): number {
+    return this.#locks.size
+  }
+
+  claim(request: ClaimRequest): Claim {
+    const { promise, resolve } = deferred<Turn>()
+    const entry: Entry = { request, give: resolve, since: this.#purges.end, overdue: false }
+    const copy = this.#shelf?.get(request)
+    const failure = this.#backoff.holding(request.key, this.#clock.now())
+    if (copy) resolve({ kind: 'copy', copy })
+    else if (failure) resolve({ kind: 'failed', failure })
+    else {
+      const lock = this.#locks.get(request.key) ?? { holders: new Set(), waiters: new Set() }
+      this.#locks.set(request.key, lock)
+      lock.waiters.add(entry)
+      this.#advance(request.key)
+    }
+    return { turn: promise, start: () => this.#start(entry), end: (result) => this.#end(entry, result) }
+  }
+
+  purge(purge: Purge): Promise<number> {
+    return this.#upstream ? this.#upstream.purge(purge) : this.#spread(purge)
+  }
+
+  onPurge(listener: PurgeListener): () => void {
+    return this.#listeners.add(listener)
+  }
+
+  #spread(purge: Purge): Promise<number> {
+    this.#purges.add(purge, this.#clock.now())
+    return this.#listeners.tell(purge)
+  }
+
+  #advance(key: string): void {
+    const lock = this.#locks.get(key)
+    if (!lock) return
+    const [next] = lock.waiters
+    if (!next && lock.holders.size === 0) this.#locks.delete(key)
+    if (!next || lock.holders.size >= MAX_PARALLEL_BUILDS) return
+    for (const holder of lock.holders) if (!holder.overdue) return
+    lock.waiters.delete(next)
+    lock.holders.add(next)
+    next.since = this.#purges.end
+    if (this.#upstream) this.#askUpstream(this.#upstream, lock, next)
+    else this.#give(next, { kind: 'build' })
+  }
+
+  async #askUpstream(upstream: Coordinator, lock: Lock, entry: Entry): Promise<void> {
+    entry.upstream = upstream.claim(entry.request)
+    const turn = await entry.upstream.turn
+    if (!lock.holders.has(entry)) return
+    if (turn.kind === 'build') return this.#give(entry, turn)
+    // Another machine did the work: this entry hears of it like any other waiter.
+    lock.holders.delete(entry)
+    lock.waiters.add(entry)
+    this.#settle(lock, entry, turn.kind === 'copy' ? { kind: 'built', copy: turn.copy } : turn)
+  }
+
+  #give(entry: Entry, turn: Turn): void {
+    entry.give?.(turn)
+    entry.give = undefined
+  }
+
+  #start(entry: Entry): void {
+    const { key, lockTimeout } = entry.request
+    if (!this.#locks.get(key)?.holders.has(entry)) return
+    entry.since = this.#purges.end
+    entry.upstream?.start()
+    entry.cancelTimer = this.#clock.after(lockTimeout, () => {
+      entry.overdue = true
+      this.#advance(key)
+    })
+  }
+
+  #end(entry: Entry, result: Result): void {
+    const { key } = entry.request
+    const lock = this.#locks.get(key)
+    entry.cancelTimer?.()
+    if (lock?.holders.delete(entry)) {
+      entry.upstream?.end(this.#isOutdated(entry, result) ? { kind: 'abandoned' } : result)
+      this.#settle(lock, entry, result)
+    } else if (lock?.waiters.delete(entry)) this.#advance(key)
+  }
+
+  #isOutdated(entry: Entry, result: Result): boolean {
+    return result.kind === 'built' && result.copy !== undefined && purgedSince(entry.since, result.copy)
+  }
+
+  #settle(lock: Lock, entry: Entry, result: Result): void {
+    const { key } = entry.request
+    const wake = (turn: Turn) => {
+      for (const waiter of lock.waiters) {
+        if (turn.kind === 'copy' && turn.copy.id === waiter.request.have) continue
+        lock.waiters.delete(waiter)
+        this.#give(waiter, turn)
+      }
+    }
+    if (result.kind === 'failed') {
+      this.#backoff.failed(key, result.failure, this.#clock.now())
+      if (lock.holders.size === 0) wake(result)
+    } else if (result.kind !== 'abandoned') {
+      this.#backoff.succeeded(key)
+      // Slower builds of the value that has now arrived must not hold up the next one.
+      for (const holder of lock.holders) if (!holder.give) holder.overdue = true
+      if (result.kind === 'private') wake(result)
+      else if (result.copy && !this.#isOutdated(entry, result)) {
+        this.#shelf?.put(result.copy)
+        wake({ kind: 'copy', copy: result.copy })
+      }
+    }
+    this.#advance(key)
+  }
+}

@@ -1,0 +1,64 @@
+import type { Labels, Purge, PurgeListener } from './purge.js'
+
+/** Builds of one key that may run at once (rule 9). */
+export const MAX_PARALLEL_BUILDS = 3
+
+/** A built value on its way to other members. Its times are relative, so their clocks need not agree. */
+export interface Copy extends Labels {
+  id: string
+  /** The keys that it answers. */
+  keys: string[]
+  /** Milliseconds since it was built, and until it is of no more use. */
+  age: number
+  keepFor: number
+  bytes: Uint8Array
+}
+
+export interface Failure {
+  status: number
+  reason: string
+  /** Whether the source answered at all. */
+  responded: boolean
+  /** Set when nothing was tried: how many milliseconds to leave it. */
+  retryIn?: number
+}
+
+/** How a claim ended. `built` has no copy when nobody else could use one. */
+export type Result =
+  | { kind: 'built'; copy?: Copy }
+  | { kind: 'private'; reason: string }
+  | { kind: 'failed'; failure: Failure }
+  | { kind: 'abandoned' }
+
+/** What a claimant gets: the right to build, or what became of another member's build. */
+export type Turn =
+  { kind: 'build' } | { kind: 'copy'; copy: Copy } | Extract<Result, { kind: 'private' | 'failed' }>
+
+export interface ClaimRequest {
+  key: string
+  address: string
+  /** The id of a copy that is of no use to the claimant. */
+  have?: string
+  /** How long a build may run before one more may start. */
+  lockTimeout: number
+}
+
+export interface Claim {
+  /** Never settles if the claim is ended first. */
+  turn: Promise<Turn>
+  /** The build has left the queue: `lockTimeout` counts from here. */
+  start(): void
+  /** Gives up the place in line or the right to build. Only the first call counts. */
+  end(result: Result): void
+}
+
+/** Decides who builds a key, among the members of one process, of one machine or of many. */
+export interface Coordinator {
+  /** Whether anyone else could use a copy. */
+  readonly shares: boolean
+  claim(request: ClaimRequest): Claim
+  /** Resolves, with the most values that any listener lost, once every listener on this machine has it. */
+  purge(purge: Purge): Promise<number>
+  /** Listeners also hear their own member's purges. Returns a function that stops listening. */
+  onPurge(listener: PurgeListener): () => void
+}

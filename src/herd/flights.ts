@@ -1,0 +1,203 @@
+import {
+  type Claim,
+  type Coordinator,
+  type Copy,
+  type Failure,
+  MAX_PARALLEL_BUILDS,
+  type Result,
+} from './coordinator.js'
+import { deferred } from './deferred.js'
+import type { Priority, Urgency } from './governor.js'
+import { covers, type Labels, type Purge, PurgeLog, purgedSince } from './purge.js'
+
+/** How a flight ended. The value of a private or failed one is for its first caller alone. */
+export type Landing<T> =
+  /** The value may still be arriving: callers can join until `finished` settles. */
+  | { kind: 'shared'; value: T; finished?: Promise<Result> }
+  | { kind: 'private'; reason: string; value?: T }
+  | { kind: 'failed'; failure: Failure; value?: T; thrown?: unknown }
+
+export interface Job<T> {
+  labels: Labels
+  /** The id of the copy that is to be replaced. */
+  have?: string
+  lockTimeout: number
+  /** Must call `started` as it leaves the queue, and must not reject. */
+  build(urgency: Urgency, started: () => void): Promise<Landing<T>>
+  /** Takes in another member's copy. Undefined if that does not spare the build. */
+  adopt(copy: Copy): T | undefined
+  /** Whether the callers have something to fall back on, so that a retry is not worth their wait. */
+  isCovered(failure: Failure): boolean
+  /** Whether a newcomer can still use a value that is arriving. */
+  isJoinable?(value: T): boolean
+}
+
+const ABANDONED: Result = { kind: 'abandoned' }
+
+/**
+ * All callers' wait for one key. It belongs to the key, not to its first caller.
+ * At most one claim waits for a turn; at most MAX_PARALLEL_BUILDS builds ever start.
+ */
+class Flight<T> {
+  readonly #landing = deferred<Landing<T>>()
+  readonly #building = new Set<Claim>()
+  readonly #urgency: Urgency
+  #landed: Landing<T> | undefined
+  #waiting: Claim | undefined
+  #have: string | undefined
+  #callers = 1
+  #builds = 0
+  #started = 0
+  #failures = 0
+
+  constructor(
+    private readonly key: string,
+    private readonly job: Job<T>,
+    priority: Priority,
+    private readonly coordinator: Coordinator,
+    private readonly purges: PurgeLog,
+    private readonly close: () => void,
+  ) {
+    this.#urgency = { priority }
+    this.#have = job.have
+    this.#claim()
+  }
+
+  get landing(): Promise<Landing<T>> {
+    return this.#landing.promise
+  }
+
+  join(priority: Priority): boolean {
+    if (this.#landed?.kind === 'shared' && this.job.isJoinable?.(this.#landed.value) === false) return false
+    this.#callers++
+    if (priority < this.#urgency.priority) {
+      this.#urgency.priority = priority
+      this.#urgency.onRaise?.()
+    }
+    this.#standBy()
+    return true
+  }
+
+  /** What is being built may predate the purge: it still serves those who came before, but nobody else. */
+  purge(purge: Purge): void {
+    if (this.#started === 0 || !covers(purge, this.job.labels)) return
+    this.close()
+    this.#stopWaiting()
+    for (const claim of this.#building) claim.end(ABANDONED)
+    // A retry that was only waiting for its turn must still happen.
+    if (this.#building.size === 0 && !this.#landed) this.#claim()
+  }
+
+  /** Gets in line for one more build, which the coordinator allows after `lockTimeout` (rule 9). */
+  #standBy(): void {
+    // A lone caller's request is not repeated: it may be a single-use link.
+    if (this.#landed || this.#waiting || this.#callers < 2 || this.#building.size === 0) return
+    if (this.#started === this.#builds && this.#builds < MAX_PARALLEL_BUILDS) this.#claim()
+  }
+
+  #stopWaiting(): void {
+    this.#waiting?.end(ABANDONED)
+    this.#waiting = undefined
+  }
+
+  async #claim(): Promise<void> {
+    const { labels, lockTimeout } = this.job
+    const claimedAt = this.purges.end
+    const claim = this.coordinator.claim({
+      key: this.key,
+      address: labels.address,
+      have: this.#have,
+      lockTimeout,
+    })
+    this.#waiting = claim
+    const turn = await claim.turn
+    if (this.#waiting !== claim) return
+    this.#waiting = undefined
+    if (turn.kind === 'build') return this.#build(claim)
+    if (turn.kind === 'failed') return this.#fail(turn)
+    // Another caller's private answer does not replace the one that is being built for this flight's first.
+    if (turn.kind === 'private') return this.#building.size === 0 ? this.#land(turn) : undefined
+    if (purgedSince(claimedAt, turn.copy)) return this.#claim()
+    const value = this.job.adopt(turn.copy)
+    if (value !== undefined) return this.#land({ kind: 'shared', value })
+    this.#have = turn.copy.id
+    return this.#claim()
+  }
+
+  async #build(claim: Claim): Promise<void> {
+    this.#builds++
+    this.#building.add(claim)
+    const landing = await this.job.build(this.#urgency, () => {
+      this.#started++
+      claim.start()
+      this.#standBy()
+    })
+    if (landing.kind === 'failed') {
+      this.#building.delete(claim)
+      if (this.#building.size === 0) this.#stopWaiting()
+      const { failure } = landing
+      claim.end(failure.retryIn === undefined ? { kind: 'failed', failure } : ABANDONED)
+      return this.#fail(landing)
+    }
+    this.#land(landing)
+    const result =
+      landing.kind === 'shared' ? await landing.finished : { kind: landing.kind, reason: landing.reason }
+    if (this.#landed === landing) this.close()
+    this.#building.delete(claim)
+    claim.end(result ?? { kind: 'built' })
+  }
+
+  /** A failure does not release the herd: at most one retry, then everyone gets the error (rule 11). */
+  #fail(landing: Extract<Landing<T>, { kind: 'failed' }>): void {
+    this.#failures++
+    if (this.#landed || this.#building.size > 0) return
+    const mayRepeat = this.#callers > 1 || this.#builds === 0
+    const tried = landing.failure.retryIn === undefined
+    if (mayRepeat && tried && this.#failures === 1 && !this.job.isCovered(landing.failure)) this.#claim()
+    else this.#land(landing)
+  }
+
+  #land(landing: Landing<T>): void {
+    if (this.#landed) return
+    this.#landed = landing
+    this.#stopWaiting()
+    if (landing.kind !== 'shared' || !landing.finished) this.close()
+    this.#landing.resolve(landing)
+  }
+}
+
+/** Makes all who want the same key at the same time share one build. */
+export class Flights<T> {
+  /** Every purge, for judging a value by when its build started. */
+  readonly purges = new PurgeLog()
+  readonly #flights = new Map<string, Flight<T>>()
+  readonly #coordinator: Coordinator
+
+  constructor(coordinator: Coordinator) {
+    this.#coordinator = coordinator
+  }
+
+  get size(): number {
+    return this.#flights.size
+  }
+
+  /** `describe` is called only if the caller is the first. */
+  join(
+    key: string,
+    priority: Priority,
+    describe: () => Job<T>,
+  ): { landing: Promise<Landing<T>>; first: boolean } {
+    const running = this.#flights.get(key)
+    if (running?.join(priority)) return { landing: running.landing, first: false }
+    const flight: Flight<T> = new Flight(key, describe(), priority, this.#coordinator, this.purges, () => {
+      if (this.#flights.get(key) === flight) this.#flights.delete(key)
+    })
+    this.#flights.set(key, flight)
+    return { landing: flight.landing, first: true }
+  }
+
+  purge(purge: Purge, now: number): void {
+    this.purges.add(purge, now)
+    for (const flight of [...this.#flights.values()]) flight.purge(purge)
+  }
+}
