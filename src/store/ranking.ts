@@ -1,4 +1,6 @@
 import { LRUCache } from 'lru-cache'
+import { urlOf } from '../policy/request.js'
+import type { Page } from './page.js'
 
 export interface PageRow {
   /** For a page that is not shared, parameter values are left out. */
@@ -68,12 +70,24 @@ export class Ranking {
     })
   }
 
+  peek(url: string): Demand | undefined {
+    return this.#demands.peek(url)
+  }
+
   of(url: string, now: number): Demand {
     const known = this.#demands.get(url)
     if (known) return known
     // A slice of a request would keep the whole request in memory.
     const demand = new Demand(Buffer.from(url, 'latin1').toString('latin1'), now)
     this.#demands.set(demand.url, demand)
+    return demand
+  }
+
+  /** For a page that this process may not have built itself. */
+  ofPage({ record }: Page, now: number): Demand {
+    const demand = this.of(urlOf(record), now)
+    demand.shared = true
+    if (demand.rebuildMs === 0) demand.built(record.buildMs)
     return demand
   }
 
@@ -113,11 +127,11 @@ export class Ranking {
       }))
   }
 
-  /** Takes up `share` of the demand in rows saved earlier. */
-  restore(rows: PageRow[], share: number, now: number): void {
+  /** Takes up the demand in rows saved earlier. */
+  restore(rows: PageRow[], now: number): void {
     for (const row of rows.toReversed()) {
       const demand = this.of(row.url, now)
-      demand.requests = (row.requestRate * share * MEMORY_MS) / 1000
+      demand.requests = (row.requestRate * MEMORY_MS) / 1000
       demand.misses = demand.requests * row.missRate
       demand.rebuildMs = row.rebuildSeconds * 1000
       demand.shared = row.shared

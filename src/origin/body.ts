@@ -1,0 +1,185 @@
+import type { Writable } from 'node:stream'
+
+/** Where a body's bytes come from. */
+export interface Source {
+  resume(): void
+  abort(): void
+}
+
+/** Collects a whole body, for the store. */
+export interface Keeper {
+  /** Asked before each part is kept. False ends the keeping. */
+  admit(bytes: number): boolean
+  /** Called once: with the whole body, or with why there is none. */
+  done(outcome: readonly Buffer[] | 'refused' | 'cut'): void
+}
+
+/** How far the source may run ahead of the slowest reader, once the body is not being kept. */
+const WINDOW_BYTES = 128 * 1024
+
+/** One client's place in a body. */
+export class Reader {
+  readonly #queue: Buffer[]
+  readonly #body: Body
+  #sink: Writable | undefined
+  #onCut: (() => void) | undefined
+  #blocked = false
+  queued: number
+
+  constructor(body: Body, received: readonly Buffer[]) {
+    this.#body = body
+    this.#queue = [...received]
+    this.queued = body.size
+  }
+
+  /** `onCut` must leave the sink's far end in no doubt that the body is incomplete. */
+  pipe(sink: Writable, onCut: () => void): void {
+    this.#sink = sink
+    this.#onCut = onCut
+    sink.on('drain', () => {
+      this.#blocked = false
+      this.flush()
+      this.#body.readerMoved()
+    })
+    sink.once('close', () => this.close())
+    this.flush()
+    this.#body.readerMoved()
+  }
+
+  close(): void {
+    this.#sink = undefined
+    this.#body.readerLeft(this)
+  }
+
+  add(chunk: Buffer): void {
+    this.#queue.push(chunk)
+    this.queued += chunk.length
+    this.flush()
+  }
+
+  flush(): void {
+    const sink = this.#sink
+    if (!sink) return
+    while (!this.#blocked && this.#queue.length > 0) {
+      const chunk = this.#queue.shift() as Buffer
+      this.queued -= chunk.length
+      this.#blocked = !sink.write(chunk)
+    }
+    const { state } = this.#body
+    if (state === 'arriving' || (state === 'whole' && this.#queue.length > 0)) return
+    this.close()
+    if (state === 'whole') sink.end()
+    else this.#onCut?.()
+  }
+}
+
+/**
+ * A response body on its way from the origin to any number of readers, each at its own pace.
+ *
+ * Readers can join from its start while it is being kept, and otherwise until `release` takes effect. After
+ * that it obeys the slowest reader and ends with the last.
+ */
+export class Body {
+  state: 'arriving' | 'whole' | 'cut' = 'arriving'
+  size = 0
+  readonly #readers = new Set<Reader>()
+  readonly #source: Source
+  /** Everything so far. Unset once readers can no longer join. */
+  #received: Buffer[] | undefined = []
+  #keeper: Keeper | undefined
+  #released = false
+  #paused = false
+
+  constructor(source: Source) {
+    this.#source = source
+  }
+
+  static of(bytes: Buffer): Body {
+    const body = new Body({ resume() {}, abort() {} })
+    body.push(bytes)
+    body.end('whole')
+    return body
+  }
+
+  /** All of it, if it has all arrived and is still at hand. */
+  get whole(): Buffer | undefined {
+    if (this.state !== 'whole' || !this.#received) return undefined
+    if (this.#received.length !== 1) this.#received = [Buffer.concat(this.#received)]
+    return this.#received[0]
+  }
+
+  /** False asks the source to pause until it is resumed. */
+  push(chunk: Buffer): boolean {
+    this.size += chunk.length
+    if (this.#keeper && !this.#keeper.admit(chunk.length)) this.#stopKeeping('refused')
+    this.#received?.push(chunk)
+    for (const reader of this.#readers) reader.add(chunk)
+    this.#paused = this.#isCongested()
+    return !this.#paused
+  }
+
+  end(state: 'whole' | 'cut'): void {
+    if (this.state !== 'arriving') return
+    this.state = state
+    this.#stopKeeping(state === 'whole' && this.#received ? this.#received : 'cut')
+    for (const reader of this.#readers) reader.flush()
+  }
+
+  /** Must be called before `release`. */
+  keep(keeper: Keeper): void {
+    this.#keeper = keeper
+    if (!keeper.admit(this.size)) this.#stopKeeping('refused')
+    else if (this.state === 'arriving') this.readerMoved()
+    else this.#stopKeeping(this.state === 'whole' && this.#received ? this.#received : 'cut')
+  }
+
+  /** Undefined if the start of the body is gone. */
+  reader(): Reader | undefined {
+    if (!this.#received) return undefined
+    const reader = new Reader(this, this.#received)
+    this.#readers.add(reader)
+    return reader
+  }
+
+  /** Leaves the rest of this turn of the event loop for readers to join. */
+  release(): void {
+    if (this.state !== 'arriving') return
+    setImmediate(() => {
+      this.#released = true
+      this.#letGo()
+    })
+  }
+
+  readerMoved(): void {
+    if (!this.#paused || this.#isCongested()) return
+    this.#paused = false
+    this.#source.resume()
+  }
+
+  readerLeft(reader: Reader): void {
+    if (this.#readers.delete(reader)) this.#letGo()
+  }
+
+  #stopKeeping(outcome: Parameters<Keeper['done']>[0]): void {
+    const keeper = this.#keeper
+    if (!keeper) return
+    this.#keeper = undefined
+    keeper.done(outcome)
+    // Not at once: those who waited for the keeping to end may want to read on, and the source is mid-write.
+    if (this.#released) this.release()
+  }
+
+  #letGo(): void {
+    if (!this.#released || this.#keeper || this.state !== 'arriving') return
+    this.#received = undefined
+    if (this.#readers.size > 0) this.readerMoved()
+    else this.#source.abort()
+  }
+
+  #isCongested(): boolean {
+    if (this.#keeper) return false
+    if (this.#received && this.size > WINDOW_BYTES) return true
+    for (const reader of this.#readers) if (reader.queued > WINDOW_BYTES) return true
+    return false
+  }
+}

@@ -1,0 +1,292 @@
+import type { Duplex } from 'node:stream'
+import type { Dispatcher } from 'undici'
+import type { Clock } from '../herd/clock.js'
+import type { Failure } from '../herd/coordinator.js'
+import { deferred } from '../herd/deferred.js'
+import type { Admission, Slot, Slots, Urgency } from '../herd/governor.js'
+import { endToEnd, type Fields, field } from '../policy/fields.js'
+import { isEventStream, type ResponseHead } from '../policy/lifetime.js'
+import { Body } from './body.js'
+import type { Server, Servers } from './servers.js'
+import { type Upload, UploadError } from './upload.js'
+
+export interface OriginRequest {
+  method: string
+  target: string
+  headers: Fields
+  upload?: Upload
+  upgrade?: string
+  /** Whether it may be sent again on a dropped connection (rule 17). */
+  replayable: boolean
+  urgency: Urgency
+  /** Called as it leaves the queue. */
+  onStart?(): void
+  /** Asked as it leaves the queue. True spares the origin a request that nobody waits for. */
+  isAbandoned?(): boolean
+  onInterim?(status: number, headers: Fields): void
+}
+
+export interface OriginResponse extends ResponseHead {
+  kind: 'response'
+  statusText: string
+  /** Whoever takes the response must release it. */
+  body: Body
+  /** How long the origin has sent nothing, while free to send. */
+  silentFor(): number
+}
+
+export type Reply =
+  | OriginResponse
+  | { kind: 'upgrade'; headers: Fields; socket: Duplex }
+  | { kind: 'failed'; failure: Failure; error?: Error }
+
+export interface Link {
+  servers: Servers
+  slots: Slots
+  clock: Clock
+  timeout: number
+  /** Called once for each request that was sent, with its status if it got one. */
+  onOutcome(status: number | undefined, tookMs: number): void
+}
+
+/** A client that holds things up for this long loses its slot (rule 16). */
+const STALL_MS = 100
+const RETRY_AFTER_MS = 1000
+const NONE: readonly Server[] = []
+
+const latin1 = (raw: readonly (Buffer | string)[]) => raw.map((part) => part.toString('latin1'))
+const unsent = (status: number, reason: string): Reply => ({
+  kind: 'failed',
+  failure: { status, reason, responded: false, retryIn: RETRY_AFTER_MS },
+})
+
+/** One request to the origin: its turn in the queue, its timeouts and its one retry. */
+export class Exchange implements Dispatcher.DispatchHandler {
+  readonly #reply = deferred<Reply>()
+  readonly #link: Link
+  readonly #request: OriginRequest
+  #slot: Slot | undefined
+  #server: Server | undefined
+  #refusedBy = NONE
+  #start: Buffer | undefined
+  #body: Body | undefined
+  /** Set once the request is on a connection. */
+  #abort: ((error?: Error) => void) | undefined
+  #cancelTimeout: (() => void) | undefined
+  #cancelStall: (() => void) | undefined
+  #sentAt = 0
+  #heardAt = 0
+  /** Whether the wait is the client's doing, so not the origin's silence. */
+  #clientsTurn = false
+  #replayable: boolean
+  #over = false
+
+  constructor(link: Link, request: OriginRequest) {
+    this.#link = link
+    this.#request = request
+    this.#replayable = request.replayable
+    if (!request.upload) this.#queue()
+    else {
+      request.upload.headStart().then(
+        (start) => {
+          this.#start = start
+          this.#queue()
+        },
+        (error) => this.onError(error),
+      )
+    }
+  }
+
+  /** Never rejects. */
+  get reply(): Promise<Reply> {
+    return this.#reply.promise
+  }
+
+  #takeSlot(onTurn: (admission: Admission) => void): void {
+    const { urgency } = this.#request
+    const slot = this.#link.slots.take(urgency.priority, onTurn)
+    this.#slot = slot
+    urgency.onRaise = () => slot.raise(urgency.priority)
+    if (this.#over) slot.release()
+  }
+
+  #queue(): void {
+    this.#takeSlot((admission) => {
+      if (admission !== 'granted') return this.#finish(unsent(503, admission))
+      if (this.#request.isAbandoned?.()) return this.#finish(unsent(503, 'client-left'))
+      this.#request.onStart?.()
+      this.#sentAt = this.#link.clock.now()
+      this.#heardAt = this.#sentAt
+      this.#watchSilence(this.#link.timeout)
+      this.#dispatch(this.#link.servers.pick(this.#sentAt, NONE) as Server)
+    })
+  }
+
+  #dispatch(server: Server): void {
+    const { method, target, headers, upload, upgrade } = this.#request
+    if (this.#server) this.#server.active--
+    this.#server = server
+    this.#abort = undefined
+    server.active++
+    const options = {
+      method,
+      // undici cannot send `*`. RFC 9112 §3.2.4 gives it this other spelling.
+      path: target === '*' ? `http://${field(headers, 'host')}` : target,
+      headers: headers as string[],
+      body: upload && !upload.complete ? this.#relay(upload) : this.#start,
+      upgrade,
+      // The connector ignores it. Without one, undici would reconnect whenever Host changes.
+      servername: 'origin',
+    }
+    server.pool.dispatch(options as Dispatcher.DispatchOptions, this)
+  }
+
+  async *#relay(upload: Upload): AsyncGenerator<Buffer> {
+    yield this.#start as Buffer
+    while (!upload.complete) {
+      this.#waitForClient()
+      const part = await upload.next()
+      // The origin starts to work when it has the last byte, so that waits for a slot.
+      if (upload.complete && !this.#slot && !this.#over) {
+        const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
+        if (admission !== 'granted') return this.#cancel(unsent(503, admission))
+      }
+      this.#clientIsBack(upload.complete)
+      if (part.length > 0) yield part
+    }
+  }
+
+  /** The stall timer is not reset by each part, or a steady trickle would keep its slot. */
+  #waitForClient(): void {
+    this.#clientsTurn = true
+    if (this.#slot) this.#cancelStall ??= this.#link.clock.after(STALL_MS, () => this.#releaseSlot())
+  }
+
+  #clientIsBack(forGood: boolean): void {
+    this.#clientsTurn = false
+    this.#heardAt = this.#link.clock.now()
+    if (!forGood) return
+    this.#cancelStall?.()
+    this.#cancelStall = undefined
+  }
+
+  #releaseSlot(): void {
+    this.#slot?.release()
+    this.#slot = undefined
+  }
+
+  #silentFor(): number {
+    return this.#clientsTurn ? 0 : this.#link.clock.now() - this.#heardAt
+  }
+
+  #watchSilence(delay: number): void {
+    this.#cancelTimeout = this.#link.clock.after(delay, () => {
+      const left = this.#link.timeout - this.#silentFor()
+      if (left > 0) return this.#watchSilence(left)
+      this.#server?.failed(this.#link.clock.now())
+      this.#cancel(this.#failure(504, 'origin-timeout'))
+    })
+  }
+
+  #failure(status: number, reason: string, error?: Error): Reply {
+    if (!this.#body) this.#link.onOutcome(undefined, this.#link.clock.now() - this.#sentAt)
+    return { kind: 'failed', failure: { status, reason, responded: false }, error }
+  }
+
+  #cancel(reply?: Reply): void {
+    this.#finish(reply)
+    this.#abort?.()
+  }
+
+  #finish(reply: Reply | undefined, state: 'whole' | 'cut' = 'cut'): void {
+    if (this.#over) return
+    this.#over = true
+    if (this.#server) this.#server.active--
+    this.#cancelTimeout?.()
+    this.#cancelStall?.()
+    this.#body?.end(state)
+    if (reply) this.#reply.resolve(reply)
+    this.#releaseSlot()
+  }
+
+  onConnect(abort: (error?: Error) => void): void {
+    this.#abort = abort
+    if (this.#over) abort()
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+    const { clock, onOutcome } = this.#link
+    const received = latin1(raw)
+    const headers = endToEnd(received)
+    this.#replayable = false
+    if (status < 100) throw new Error(`the origin sent status ${status}`)
+    if (status < 200) {
+      this.#request.onInterim?.(status, headers)
+      return true
+    }
+    const receivedAt = clock.now()
+    const delay = receivedAt - this.#sentAt
+    // RFC 9110 §6.6.1
+    if (field(headers, 'date') === undefined) headers.push('Date', new Date(receivedAt).toUTCString())
+    this.#heardAt = receivedAt
+    this.#server?.answered(status, receivedAt)
+    onOutcome(status, delay)
+    if (isEventStream(headers)) {
+      this.#cancelTimeout?.()
+      this.#releaseSlot()
+    }
+    const body = new Body({
+      resume: () => {
+        this.#clientIsBack(false)
+        if (!this.#over) resume()
+      },
+      abort: () => this.#cancel(),
+    })
+    this.#body = body
+    const silentFor = () => this.#silentFor()
+    this.#reply.resolve({ kind: 'response', status, statusText, headers, receivedAt, delay, body, silentFor })
+    return true
+  }
+
+  onData(chunk: Buffer): boolean {
+    this.#heardAt = this.#link.clock.now()
+    if (chunk.length === 0 || this.#body?.push(chunk)) return true
+    this.#waitForClient()
+    return false
+  }
+
+  onComplete(): void {
+    this.#finish(undefined, this.#server?.resetting ? 'cut' : 'whole')
+  }
+
+  onUpgrade(status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
+    this.#link.onOutcome(status, this.#link.clock.now() - this.#sentAt)
+    this.#finish({ kind: 'upgrade', headers: latin1(raw ?? []), socket })
+  }
+
+  onError(error: Error & { code?: string }): void {
+    if (this.#over) return
+    const server = this.#server
+    if (error instanceof UploadError) {
+      this.#finish(unsent(error.reason === 'slow-upload' ? 408 : 400, error.reason))
+    } else if (error.code === 'UND_ERR_INVALID_ARG' || !server) this.#finish(unsent(400, 'bad-request'))
+    else if (!this.#abort) this.#tryElsewhere(server, error)
+    else if (this.#replayable && server.droppedKeepAlives.has(error)) {
+      this.#replayable = false
+      this.#dispatch(server)
+    } else this.#finish(this.#failure(502, 'origin-broke', error))
+  }
+
+  /** Nothing was sent, so even a POST can go to another server. */
+  #tryElsewhere(server: Server, error: Error & { code?: string }): void {
+    const now = this.#link.clock.now()
+    server.failed(now)
+    this.#refusedBy = [...this.#refusedBy, server]
+    const next = this.#link.servers.pick(now, this.#refusedBy)
+    if (next) this.#dispatch(next)
+    else
+      this.#finish(
+        this.#failure(error.code === 'UND_ERR_CONNECT_TIMEOUT' ? 504 : 502, 'origin-unreachable', error),
+      )
+  }
+}

@@ -1,0 +1,63 @@
+import type { Readable } from 'node:stream'
+import type { Clock } from '../herd/clock.js'
+
+/** This much of a body is read before the origin is troubled, which covers forms and checkouts whole. */
+const HEAD_START_BYTES = 64 * 1024
+/** A client may keep Herdgate waiting this long, and earns more time by sending at least this fast. */
+const PATIENCE_MS = 20_000
+const MIN_BYTES_PER_SECOND = 500
+
+export class UploadError extends Error {
+  constructor(readonly reason: 'slow-upload' | 'broken-upload') {
+    super(reason)
+  }
+}
+
+/** A request body on its way to the origin. */
+export class Upload {
+  readonly #parts: AsyncIterator<Buffer>
+  readonly #length: number | undefined
+  readonly #clock: Clock
+  #patience = PATIENCE_MS
+  #received = 0
+  #ended = false
+
+  constructor(source: Readable, length: number | undefined, clock: Clock) {
+    this.#parts = source[Symbol.asyncIterator]()
+    this.#length = length
+    this.#clock = clock
+  }
+
+  /** Whether the last byte has been read from the client. */
+  get complete(): boolean {
+    return this.#ended || this.#received === this.#length
+  }
+
+  async headStart(): Promise<Buffer> {
+    const parts: Buffer[] = []
+    while (!this.#ended && this.#received < HEAD_START_BYTES) parts.push(await this.next())
+    return Buffer.concat(parts)
+  }
+
+  /** The next part, which is empty at the end. Rejects with an UploadError. */
+  next(): Promise<Buffer> {
+    const askedAt = this.#clock.now()
+    return new Promise((resolve, reject) => {
+      const cancelTimer = this.#clock.after(this.#patience, () => reject(new UploadError('slow-upload')))
+      this.#parts
+        .next()
+        .finally(cancelTimer)
+        .then(
+          ({ done, value }) => {
+            const part: Buffer = done ? Buffer.alloc(0) : value
+            const earned = (part.length * 1000) / MIN_BYTES_PER_SECOND - (this.#clock.now() - askedAt)
+            this.#patience = Math.min(PATIENCE_MS, this.#patience + earned)
+            this.#received += part.length
+            this.#ended = Boolean(done)
+            resolve(part)
+          },
+          () => reject(new UploadError('broken-upload')),
+        )
+    })
+  }
+}

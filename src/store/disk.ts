@@ -1,0 +1,231 @@
+import { randomUUID } from 'node:crypto'
+import { accessSync, chmodSync, constants, mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { mkdir, open, rename, rm, unlink, writeFile } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import type { Logger } from 'pino'
+import { usableUntil } from '../herd/expiry.js'
+import { FORMAT_VERSION, seal, unseal } from './envelope.js'
+import { Page, type PageRecord } from './page.js'
+import type { PageStore } from './page-store.js'
+
+interface PageFile {
+  record: PageRecord
+  receivedAt: number
+  /** The origin servers at the time. A page of some other site is not loaded. */
+  origins: string[]
+}
+
+const PAGES = `pages-v${FORMAT_VERSION}`
+const TRASH = 'purged-'
+/** File operations at once, which leaves room in libuv's pool. */
+const BATCH = 8
+const COMPLAIN_EVERY_MS = 60_000
+
+const ignoreMissing = (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'ENOENT') throw error
+}
+
+/**
+ * Mirrors a store in a directory, one file for each page.
+ *
+ * A purge is kept by deleting files, not by recording it: that needs no free space, and no torn record can
+ * bring a purged page back. Pages are written behind the scenes, and one that is lost is just fetched again.
+ */
+export class Disk {
+  readonly #pages: string
+  readonly #store: PageStore
+  readonly #log: Logger
+  readonly #origins: () => string[]
+  readonly #unwritten = new Set<Page>()
+  #written = new WeakSet<Page>()
+  #doomed: string[] = []
+  #wipe = false
+  /** Whether a deletion has yet to be synced. */
+  #unsynced = false
+  /** Each step runs after the one before, so a deletion never overtakes its file's write. */
+  #steps: Promise<void> = Promise.resolve()
+  #working = false
+  #closed = false
+  #complainedAt = -Infinity
+
+  constructor(directory: string, store: PageStore, origins: () => string[], log: Logger) {
+    this.#pages = join(directory, PAGES)
+    this.#store = store
+    this.#origins = origins
+    this.#log = log
+  }
+
+  /** Fills the store from the directory, and mirrors it from then on. Throws if files could not be deleted there. */
+  load(now: number): void {
+    mkdirSync(this.#pages, { recursive: true, mode: 0o700 })
+    chmodSync(this.#pages, 0o700)
+    accessSync(this.#pages, constants.W_OK)
+    const names = readdirSync(this.#pages)
+    this.#store.watch({ added: (page) => this.#add(page), retired: (page) => this.#retire(page) })
+    let skipped = 0
+    for (const name of names) {
+      const page = this.#read(name, now)
+      if (page) this.#written.add(page)
+      if (page && this.#store.put(page)) continue
+      skipped++
+      this.#doomed.push(name)
+    }
+    this.#log.info({ pages: this.#store.usage.pages, skipped }, 'loaded pages from disk')
+    const directory = dirname(this.#pages)
+    for (const name of readdirSync(directory))
+      if (name.startsWith(TRASH)) this.#discard(join(directory, name))
+    this.#work()
+  }
+
+  /** Announces a purge of everything, which one rename can keep. */
+  expectWipe(): void {
+    this.#wipe = true
+  }
+
+  /** Resolves once every page retired so far is gone for good. Rejects if that cannot be promised. */
+  async commit(): Promise<void> {
+    if (!this.#wipe && !this.#unsynced && this.#doomed.length === 0) return
+    await this.#step(async () => {
+      await this.#deleteDoomed()
+      for (const directory of [this.#pages, dirname(this.#pages)]) {
+        const handle = await open(directory, 'r').catch(ignoreMissing)
+        await handle?.sync().finally(() => handle.close())
+      }
+      this.#unsynced = false
+    })
+  }
+
+  /** Writes what is left. */
+  async close(): Promise<void> {
+    this.#closed = true
+    await this.#step(async () => {
+      await this.#deleteDoomed()
+      while (this.#unwritten.size > 0) await this.#writeSome()
+    }).catch((error) => this.#complain(error))
+  }
+
+  #read(name: string, now: number): Page | undefined {
+    try {
+      const opened = unseal<PageFile>(readFileSync(join(this.#pages, name)))
+      if (!opened) return undefined
+      const { record, receivedAt, origins } = opened.facts
+      if (record.id !== name || receivedAt > now || !origins.some((url) => this.#origins().includes(url)))
+        return undefined
+      const page = Page.revive(record, opened.body, receivedAt, this.#store.terms)
+      return page && now < usableUntil(page.expiry) ? page : undefined
+    } catch {
+      return undefined
+    }
+  }
+
+  #add(page: Page): void {
+    if (this.#written.has(page) || page.mustValidate) return
+    this.#unwritten.add(page)
+    this.#work()
+  }
+
+  #retire(page: Page): void {
+    this.#unwritten.delete(page)
+    if (!this.#written.delete(page)) return
+    this.#doomed.push(page.id)
+    this.#work()
+  }
+
+  #step(step: () => Promise<void>): Promise<void> {
+    const done = this.#steps.then(step)
+    this.#steps = done.catch(() => {})
+    return done
+  }
+
+  async #work(): Promise<void> {
+    if (this.#working || this.#closed) return
+    this.#working = true
+    try {
+      while (this.#doomed.length > 0 || this.#unwritten.size > 0) {
+        await this.#step(() => this.#deleteDoomed().then(() => this.#writeSome()))
+      }
+    } catch (error) {
+      this.#complain(error)
+    }
+    this.#working = false
+  }
+
+  async #deleteDoomed(): Promise<void> {
+    if (this.#wipe) await this.#wipeAll()
+    const doomed = this.#doomed
+    if (doomed.length === 0) return
+    this.#doomed = []
+    this.#unsynced = true
+    try {
+      for (let at = 0; at < doomed.length; at += BATCH) {
+        await Promise.all(doomed.slice(at, at + BATCH).map((name) => this.#delete(join(this.#pages, name))))
+      }
+    } catch (error) {
+      this.#doomed = this.#doomed.concat(doomed)
+      throw error
+    }
+  }
+
+  /** Whatever else somebody has put among the pages goes too. */
+  #delete(file: string): Promise<void> {
+    return unlink(file).catch(() => rm(file, { recursive: true, force: true }))
+  }
+
+  async #wipeAll(): Promise<void> {
+    this.#wipe = false
+    this.#unsynced = true
+    const trash = join(dirname(this.#pages), TRASH + randomUUID())
+    try {
+      await rename(this.#pages, trash)
+    } catch {
+      // The files are deleted one by one instead.
+      return
+    }
+    this.#written = new WeakSet()
+    this.#doomed = []
+    this.#discard(trash)
+  }
+
+  async #discard(trash: string): Promise<void> {
+    try {
+      for (const name of readdirSync(trash)) if (!this.#closed) await this.#delete(join(trash, name))
+      if (!this.#closed) await this.#delete(trash)
+    } catch (error) {
+      this.#complain(error)
+    }
+  }
+
+  async #writeSome(): Promise<void> {
+    // A page that was stored after the purge must not be swept away with those before it.
+    if (this.#wipe) return this.#wipeAll()
+    const batch: Page[] = []
+    for (const page of this.#unwritten) {
+      this.#unwritten.delete(page)
+      this.#written.add(page)
+      if (batch.push(page) === BATCH) break
+    }
+    await Promise.all(batch.map((page) => this.#write(page)))
+  }
+
+  async #write(page: Page): Promise<void> {
+    const file = join(this.#pages, page.id)
+    const facts: PageFile = { record: page.record, receivedAt: page.receivedAt, origins: this.#origins() }
+    const write = () => writeFile(file, seal(facts, page.renditions.identity.body), { mode: 0o600 })
+    try {
+      await write().catch(async (error) => {
+        ignoreMissing(error)
+        await mkdir(this.#pages, { recursive: true, mode: 0o700 })
+        await write()
+      })
+    } catch (error) {
+      this.#complain(error)
+      await unlink(file).catch(() => {})
+    }
+  }
+
+  #complain(err: unknown): void {
+    if (performance.now() - this.#complainedAt < COMPLAIN_EVERY_MS) return
+    this.#complainedAt = performance.now()
+    this.#log.error({ err }, 'cannot write to cache.directory: pages are still served from memory')
+  }
+}

@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs'
+import { rename, writeFile } from 'node:fs/promises'
+import { FORMAT_VERSION, seal, unseal } from './envelope.js'
+
+/** One small value that outlives the process, replaced whole or not at all. */
+export class Note<T> {
+  readonly #file: string
+  #writing: Promise<void> = Promise.resolve()
+  #next: Promise<void> | undefined
+  #value: T | undefined
+
+  constructor(path: string) {
+    this.#file = `${path}-v${FORMAT_VERSION}`
+  }
+
+  /** Undefined if it is missing or damaged. */
+  read(): T | undefined {
+    try {
+      return unseal<T>(readFileSync(this.#file))?.facts
+    } catch {
+      return undefined
+    }
+  }
+
+  /** Writes that pile up behind a slow one become one write of the latest value. */
+  write(value: T): Promise<void> {
+    this.#value = value
+    this.#next ??= this.#writing.then(async () => {
+      this.#next = undefined
+      await writeFile(`${this.#file}.new`, seal(this.#value), { mode: 0o600, flush: true })
+      await rename(`${this.#file}.new`, this.#file)
+    })
+    const written = this.#next
+    this.#writing = written.catch(() => {})
+    return written
+  }
+}

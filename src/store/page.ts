@@ -1,0 +1,184 @@
+import { createHash } from 'node:crypto'
+import { type Expiry, expiryFrom, softlyPurged } from '../herd/expiry.js'
+import type { Labels, Mark } from '../herd/purge.js'
+import type { Coding } from '../policy/conditional.js'
+import type { Fields } from '../policy/fields.js'
+import { hasValidator, judgeResponse, type Verdict } from '../policy/lifetime.js'
+import type { LifetimeSource } from '../policy/reasons.js'
+import { type Ask, classify, keyOf, madeUpHead, type PageIdentity } from '../policy/request.js'
+import type { Rules } from '../policy/rules.js'
+import { isCompressible, isStaticFile, publicHeaders, recoded, tagsOf } from '../policy/stored.js'
+import { varyNames } from '../policy/vary.js'
+import type { Demand } from './ranking.js'
+import { Rendition, textBytes } from './rendition.js'
+
+/** The settings that a page's lifetime is worked out from. A reload makes a new object. */
+export interface Terms {
+  rules: Rules
+  jitter: number
+  purgeGrace: number
+}
+
+/** What was asked and answered. No lifetime is recorded: whoever reads this judges it by its own rules. */
+export interface PageRecord extends PageIdentity {
+  id: string
+  /** The shareable request headers as JSON, the address that the fetch named, and whether that was nobody. */
+  request: string
+  visitor: string
+  anonymous: boolean
+  varySignature: string
+  status: number
+  headers: Fields
+  /** Milliseconds from sending the request until the head, and until the whole body. */
+  delay: number
+  buildMs: number
+  /** Jitter's throw of the dice, in [0, 1). */
+  draw: number
+}
+
+export type Storable = Exclude<Verdict, { kind: 'refuse' }>
+
+/** Smaller bodies fit in one packet either way. */
+const MIN_COMPRESSED_BYTES = 256
+/** Measured heap for the objects around a page and a rendition, and for each header line's two strings. */
+const PAGE_OVERHEAD = 1100
+const RENDITION_OVERHEAD = 500
+const LINE_OVERHEAD = 80
+const TAG_OVERHEAD = 48
+
+export const flightKey = (page: PageIdentity, varySignature: string): string =>
+  varySignature ? `${keyOf(page)} ${varySignature}` : keyOf(page)
+
+/** The request that a record was fetched for, as `rules` see it. Undefined if they would not share it. */
+export function askOf(rules: Rules, record: PageRecord): Ask | undefined {
+  const peer = { address: record.visitor, secure: record.scheme === 'https' }
+  const ask = classify(rules, madeUpHead(peer, record.target, JSON.parse(record.request)))
+  if (ask?.mayUse !== 'any' || ask.cookie !== ask.varyingCookies) return undefined
+  return keyOf(ask) === keyOf(record) && (record.anonymous || !ask.anonymous) ? ask : undefined
+}
+
+function judgeRecord(rules: Rules, record: PageRecord, receivedAt: number) {
+  const ask = askOf(rules, record)
+  const verdict = ask && judgeResponse(rules, ask, { ...record, receivedAt })
+  return ask && verdict && verdict.kind !== 'refuse' ? { ask, verdict } : undefined
+}
+
+function contentTag(chunks: readonly Uint8Array[]): string {
+  const hash = createHash('sha1')
+  for (const chunk of chunks) hash.update(chunk)
+  return `"${hash.digest('base64url')}"`
+}
+
+/** One stored variant of one URL. */
+export class Page implements Labels {
+  readonly id: string
+  readonly tags: string[]
+  readonly varyNames: string[]
+  readonly isStatic: boolean
+  readonly compressible: boolean
+  readonly renditions: { identity: Rendition } & Partial<Record<Coding, Rendition>>
+  terms!: Terms
+  expiry!: Expiry
+  source!: LifetimeSource
+  /** When the origin made it, which Age counts from. */
+  bornAt!: number
+  isPublic!: boolean
+  /** Whether each use must first be confirmed by the origin. */
+  mustValidate!: boolean
+  purgedAt: number | undefined
+  /** How far through the store's purges it has been checked. Unset while it is not stored. */
+  checked: Mark | undefined
+  demand: Demand | undefined
+
+  constructor(
+    readonly record: PageRecord,
+    readonly address: string,
+    /** When its head arrived, by this machine's clock. */
+    readonly receivedAt: number,
+    chunks: readonly Uint8Array[],
+    terms: Terms,
+    verdict: Storable,
+  ) {
+    const { status, headers } = record
+    this.id = record.id
+    this.tags = tagsOf(headers)
+    this.varyNames = varyNames(headers)
+    this.isStatic = isStaticFile(status, headers)
+    const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+    this.compressible = size >= MIN_COMPRESSED_BYTES && isCompressible(headers)
+    const served = publicHeaders(headers, this.compressible)
+    if (status === 200 && !hasValidator(headers)) served.push('ETag', contentTag(chunks))
+    this.renditions = { identity: new Rendition(served, chunks), br: undefined, gzip: undefined }
+    this.#adopt(terms, verdict)
+  }
+
+  /** A page from a record that another process, or an earlier one, made. Undefined if `terms` would not store it. */
+  static revive(record: PageRecord, body: Uint8Array, receivedAt: number, terms: Terms): Page | undefined {
+    const judged = judgeRecord(terms.rules, record, receivedAt)
+    return judged && new Page(record, judged.ask.address, receivedAt, [body], terms, judged.verdict)
+  }
+
+  /** A visitor's POST invalidates a declared lifetime but not a supplied one (rule 7). */
+  get volatile(): boolean {
+    return this.source === 'declared' || this.source === 'heuristic'
+  }
+
+  get key(): string {
+    return flightKey(this.record, this.record.varySignature)
+  }
+
+  get sentAt(): number {
+    return this.receivedAt - this.record.delay
+  }
+
+  /** All the memory that it holds. */
+  get bytes(): number {
+    const { record, renditions } = this
+    let bytes = PAGE_OVERHEAD + textBytes(record.headers) + (record.headers.length / 2) * LINE_OVERHEAD
+    bytes += this.address.length + this.key.length + record.request.length + this.tags.length * TAG_OVERHEAD
+    for (const rendition of Object.values(renditions))
+      bytes += rendition ? rendition.bytes + RENDITION_OVERHEAD : 0
+    return bytes
+  }
+
+  isFor({ scheme, host, target, variant }: PageIdentity): boolean {
+    const { record } = this
+    return (
+      record.variant === variant &&
+      record.host === host &&
+      record.scheme === scheme &&
+      record.target === target
+    )
+  }
+
+  addCoding(coding: Coding, body: Uint8Array): void {
+    this.renditions[coding] = new Rendition(recoded(this.renditions.identity.headers, coding), [body])
+  }
+
+  purgeSoftly(at: number): void {
+    this.purgedAt ??= at
+    this.#setExpiry(softlyPurged(this.expiry, at, this.terms.purgeGrace))
+  }
+
+  /** Works out the lifetime again under new terms. False if they would not have stored the page. */
+  rejudge(terms: Terms): boolean {
+    const judged = judgeRecord(terms.rules, this.record, this.receivedAt)
+    if (judged) this.#adopt(terms, judged.verdict)
+    if (this.purgedAt !== undefined) this.purgeSoftly(this.purgedAt)
+    return judged !== undefined
+  }
+
+  #adopt(terms: Terms, { kind, lifetime, directives }: Storable): void {
+    this.terms = terms
+    this.source = lifetime.source
+    this.bornAt = this.receivedAt - lifetime.age
+    this.isPublic = directives.has('public')
+    this.mustValidate = kind === 'validate'
+    this.#setExpiry(expiryFrom(this.receivedAt, lifetime, terms.jitter * this.record.draw))
+  }
+
+  #setExpiry(expiry: Expiry): void {
+    this.expiry = expiry
+    for (const rendition of Object.values(this.renditions)) if (rendition) rendition.wireUntil = 0
+  }
+}
