@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { PassReason, RefusalReason } from '../policy/reasons.js'
 
 /** How a visitor's request was answered. `error` is an answer that Herdgate made itself. */
-export const outcomes = ['hit', 'stale', 'collapsed', 'miss', 'pass', 'error'] as const
+export const outcomes = ['hit', 'stale', 'collapsed', 'miss', 'pass', 'purge', 'error'] as const
 export type Outcome = (typeof outcomes)[number]
 
 /** Upper bounds of the latency buckets, in milliseconds. One more bucket holds everything slower. */
@@ -45,6 +45,7 @@ export interface Stats extends Counts {
 }
 
 const MAX_BYPASSES = 500
+const MAX_NAMES = 8
 const MAX_TEXT = 120
 
 const emptyHistogram = (): Histogram => ({ counts: [0, ...LATENCY_BOUNDS.map(() => 0)], sumMs: 0 })
@@ -58,7 +59,7 @@ function observe(histogram: Histogram, ms: number): void {
 
 /** Counts what one process does, in plain numbers so that a hit pays two increments. */
 export class Tally {
-  readonly #requests = { hit: 0, stale: 0, collapsed: 0, miss: 0, pass: 0, error: 0 }
+  readonly #requests = { hit: 0, stale: 0, collapsed: 0, miss: 0, pass: 0, purge: 0, error: 0 }
   readonly #fetches = { ok: 0, failed: 0 }
   readonly #wait = emptyHistogram()
   readonly #originTime = emptyHistogram()
@@ -75,13 +76,15 @@ export class Tally {
     observe(this.#originTime, tookMs)
   }
 
-  bypassed(reason: Bypass['reason'], fullName: string, path: string): void {
+  bypassed(reason: Bypass['reason'], names: readonly string[], path: string): void {
     this.#reasons[reason] = (this.#reasons[reason] ?? 0) + 1
-    const name = fullName.slice(0, MAX_TEXT)
-    const key = `${reason} ${name}`
-    const bypass = this.#bypasses.get(key) ?? { reason, name, count: 0, path }
-    bypass.path = path.slice(0, MAX_TEXT)
-    if (bypass.count++ === 0) this.#bypasses.set(key, bypass)
+    for (const fullName of names.length > 0 ? names.slice(0, MAX_NAMES) : ['']) {
+      const name = fullName.slice(0, MAX_TEXT)
+      const key = `${reason} ${name}`
+      const bypass = this.#bypasses.get(key) ?? { reason, name, count: 0, path }
+      bypass.path = path.slice(0, MAX_TEXT)
+      if (bypass.count++ === 0) this.#bypasses.set(key, bypass)
+    }
   }
 
   counts(): Counts {

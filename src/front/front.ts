@@ -1,0 +1,153 @@
+import { once } from 'node:events'
+import type { Server as HttpServer } from 'node:http'
+import { createServer as createHttp2Server, type Http2Server, type Http2Session } from 'node:http2'
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
+import { setTimeout as pause } from 'node:timers/promises'
+import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls'
+import type { FastifyInstance } from 'fastify'
+import type { Config } from '../config/schema.js'
+import { Connection, type Lane } from '../lane/connection.js'
+import { Connections, TIMEOUTS } from '../lane/connections.js'
+import { acceptRaw } from '../lane/raw-socket.js'
+import { Recogniser } from '../lane/recognise.js'
+import type { Rules } from '../policy/rules.js'
+import { AccessLog } from '../proxy/access-log.js'
+import type { Context } from '../proxy/context.js'
+import { Handler } from './handler.js'
+import { createHttpServer, MAX_REQUEST_HEAD_BYTES } from './http-server.js'
+
+const MAX_CONNECTIONS = 50_000
+/** Descriptors kept from visitors, beyond those for the origin: logs, the disk store, Redis, the admin listener. */
+const SPARE_DESCRIPTORS = 64
+const MAX_HTTP2_STREAMS = 128
+const BACKLOG = 8192
+/** While draining, how often idle connections are closed. A request that is on its way gets this long to arrive. */
+const DRAIN_STEP_MS = 100
+
+function descriptorLimit(): number {
+  const report = process.report.getReport() as { userLimits?: { open_files?: { soft: number | string } } }
+  return Number(report.userLimits?.open_files?.soft) || Infinity
+}
+
+/** Read before any socket is open, since the report looks up the name of each. */
+const DESCRIPTORS = descriptorLimit()
+
+/** The visitors' listener: TLS, the lane, and the HTTP/1 and HTTP/2 servers behind it. */
+export class Front implements Lane {
+  readonly http: HttpServer
+  readonly #app: FastifyInstance
+  readonly #handler = new Handler(this)
+  readonly #connections: Connections
+  readonly #sessions = new Set<Http2Session>()
+  readonly #server: Server
+  recogniser: Recogniser
+  accessLog: AccessLog | undefined
+  draining = false
+
+  constructor(readonly context: Context) {
+    const { config, clock, rules } = context
+    const spare = Math.min(DESCRIPTORS / 2, config.origin.maxConcurrent * 2 + SPARE_DESCRIPTORS)
+    const maxConnections = Math.min(MAX_CONNECTIONS, Math.floor(DESCRIPTORS - spare))
+    this.#connections = new Connections(clock, maxConnections)
+    this.#app = createHttpServer(context, (incoming, target, outgoing) =>
+      this.#handler.handle(incoming, target, outgoing),
+    )
+    this.http = this.#app.server
+    this.recogniser = new Recogniser(rules)
+    this.accessLog = config.log.access ? new AccessLog(context, config.log.access) : undefined
+    this.#server = config.tls
+      ? this.#createTlsServer(config.tls, maxConnections)
+      : createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.#acceptStream(socket))
+  }
+
+  get connections(): number {
+    return this.#connections.size + this.#sessions.size
+  }
+
+  /** Resolves with the URL that it listens on. */
+  async listen(): Promise<string> {
+    const { listen, tls } = this.context.config
+    await this.#app.ready()
+    await once(this.#server.listen({ ...listen, backlog: BACKLOG }), 'listening')
+    this.#server.on('error', (err) => this.context.log.error({ err }, 'cannot accept a connection'))
+    if (!tls) acceptRaw(this.#server, (socket) => this.#accept(socket))
+    // Node starts the timer behind headersTimeout on this event.
+    this.http.emit('listening')
+    const { address, family, port } = this.#server.address() as AddressInfo
+    return `${tls ? 'https' : 'http'}://${family === 'IPv6' ? `[${address}]` : address}:${port}`
+  }
+
+  /** Takes up new rules and a new certificate, and reopens the access log for log rotation. */
+  reload(config: Config, rules: Rules): void {
+    const retired = this.accessLog
+    this.accessLog = config.log.access ? new AccessLog(this.context, config.log.access) : undefined
+    retired?.close()
+    this.recogniser = new Recogniser(rules)
+    if (config.tls) (this.#server as TlsServer).setSecureContext(config.tls)
+  }
+
+  /** Stops listening, and gives the requests in hand up to `patience` milliseconds. */
+  async close(patience: number): Promise<void> {
+    this.draining = true
+    this.#server.close()
+    for (const session of this.#sessions) session.close()
+    for (let waited = 0; this.connections > 0 && waited < patience; waited += DRAIN_STEP_MS) {
+      await pause(DRAIN_STEP_MS)
+      this.#handler.endEndless()
+      this.#connections.closeIdle()
+    }
+    this.#connections.destroy()
+    for (const session of this.#sessions) session.destroy()
+    this.http.close()
+    this.accessLog?.close()
+  }
+
+  #accept(socket: Socket): (bytes: Buffer, length: number) => void {
+    const connection = new Connection(this, socket)
+    this.#connections.add(connection)
+    return (bytes, length) => connection.receive(bytes, length)
+  }
+
+  #acceptStream(socket: Socket): void {
+    const receive = this.#accept(socket)
+    socket.on('data', (bytes: Buffer) => receive(bytes, bytes.length))
+  }
+
+  #createTlsServer(credentials: { cert: string; key: string }, maxConnections: number): TlsServer {
+    const http2 = this.#createHttp2Server()
+    const options = {
+      ALPNProtocols: ['h2', 'http/1.1'],
+      handshakeTimeout: TIMEOUTS.head * 1000,
+      allowHalfOpen: true,
+      noDelay: true,
+    }
+    const server = createTlsServer({ ...credentials, ...options }, (socket: TLSSocket) => {
+      if (socket.alpnProtocol === 'h2')
+        http2.emit('connection', Object.assign(socket, { allowHalfOpen: false }))
+      else this.#acceptStream(socket)
+    })
+    server.maxConnections = maxConnections
+    // Node reports a handshake that timed out, but leaves its socket open.
+    return server.on('tlsClientError', (_, socket) => socket.destroy())
+  }
+
+  #createHttp2Server(): Http2Server {
+    const settings = { maxConcurrentStreams: MAX_HTTP2_STREAMS, maxHeaderListSize: MAX_REQUEST_HEAD_BYTES }
+    // Node counts a queued body against the session, though here it is the store's memory and not a copy.
+    const maxSessionMemory = Math.ceil((MAX_HTTP2_STREAMS * this.context.config.cache.maxPageSize) / 1e6)
+    const server = createHttp2Server({
+      settings,
+      maxSessionMemory,
+      maxHeaderListPairs: 1000,
+      maxSendHeaderBlockLength: 128 * 1024,
+    })
+    server.on('request', (incoming, outgoing) => this.#app.routing(incoming as never, outgoing as never))
+    server.on('session', (session) => {
+      this.#sessions.add(session)
+      session.once('close', () => this.#sessions.delete(session))
+      // In place of Node's own listener, which would cut off streams that wait for the origin.
+      session.removeAllListeners('timeout').setTimeout(TIMEOUTS.idle * 1000, () => session.close())
+    })
+    return server
+  }
+}

@@ -1,0 +1,97 @@
+import type { Duplex } from 'node:stream'
+import { Bridge } from '../lane/bridge.js'
+import type { Lane } from '../lane/connection.js'
+import { Upload } from '../origin/upload.js'
+import { field } from '../policy/fields.js'
+import { isEventStream } from '../policy/lifetime.js'
+import { type Ask, classify } from '../policy/request.js'
+import { answer, hit } from '../proxy/gate.js'
+import { errorResponse, hitNote, pageResponse, type Response, serialiseHead } from '../proxy/response.js'
+import { headOf, type Incoming } from './incoming.js'
+import { isGone, type Outgoing, writeInterim, writeResponse } from './outgoing.js'
+
+/** Answers the requests that reach the HTTP server. */
+export class Handler {
+  readonly #lane: Lane
+  /** Tunnels and event streams, which would never finish by themselves. */
+  readonly #endless = new Set<Duplex | Outgoing>()
+
+  constructor(lane: Lane) {
+    this.#lane = lane
+  }
+
+  /** Never rejects. */
+  async handle(incoming: Incoming, target: string, outgoing: Outgoing): Promise<void> {
+    const { context } = this.#lane
+    try {
+      const askedAt = context.clock.now()
+      const head = headOf(incoming, target)
+      const ask = classify(context.rules, head)
+      const response = ask ? await this.#respond(ask, incoming, outgoing) : this.#refuse(head.method, askedAt)
+      if (response.tunnel && !isGone(outgoing)) this.#tunnel(incoming.socket, response, response.tunnel)
+      else {
+        if (isEventStream(response.headers)) this.#trackEndless(outgoing)
+        // The rest of an unread body would be taken for the next request.
+        const readAll = !head.hasBody || (incoming.complete && incoming.readableLength === 0)
+        writeResponse(
+          outgoing,
+          response,
+          ask !== undefined && readAll && !head.upgrade && !this.#lane.draining,
+        )
+      }
+      const length = field(response.headers, 'content-length')
+      const bytes = Buffer.isBuffer(response.body)
+        ? response.body.length
+        : length
+          ? Number(length)
+          : undefined
+      if (ask) this.#lane.accessLog?.write(ask, response.status, bytes, response.note, askedAt)
+    } catch (err) {
+      context.log.error({ err }, 'cannot answer')
+      outgoing.destroy()
+    }
+  }
+
+  endEndless(): void {
+    for (const stream of this.#endless) stream.destroy()
+  }
+
+  #refuse(method: string, now: number): Response {
+    this.#lane.context.tally.answered('error', 0)
+    return errorResponse(method, { status: 400, reason: 'bad-host' }, '', now)
+  }
+
+  #respond(ask: Ask, incoming: Incoming, outgoing: Outgoing): Response | Promise<Response> {
+    const { socket } = incoming
+    if (socket instanceof Bridge && socket.prepared) {
+      const { prepared } = socket
+      socket.prepared = undefined
+      return prepared
+    }
+    const { context } = this.#lane
+    const now = context.clock.now()
+    const page = hit(context, ask, now)
+    if (page) return pageResponse(page, ask, hitNote(page, now), now)
+    const length = field(ask.head.headers, 'content-length')
+    return answer(context, ask, {
+      upload: ask.head.hasBody
+        ? new Upload(incoming, length ? Number(length) : undefined, context.clock)
+        : undefined,
+      onInterim: (status, headers) => writeInterim(outgoing, status, headers),
+      isGone: () => isGone(outgoing),
+    })
+  }
+
+  #tunnel(client: Duplex, { status, headers }: Response, origin: Duplex): void {
+    client.write(serialiseHead(status, headers), 'latin1')
+    this.#trackEndless(client)
+    origin.on('error', () => client.destroy()).on('close', () => client.end())
+    client.on('close', () => origin.destroy())
+    client.pipe(origin).pipe(client)
+  }
+
+  #trackEndless(stream: Duplex | Outgoing): void {
+    this.#endless.add(stream)
+    stream.once('close', () => this.#endless.delete(stream))
+  }
+}

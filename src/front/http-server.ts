@@ -1,0 +1,108 @@
+import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import type { Duplex } from 'node:stream'
+import Fastify, { type FastifyInstance } from 'fastify'
+import { Bridge } from '../lane/bridge.js'
+import { TIMEOUTS } from '../lane/connections.js'
+import type { Context } from '../proxy/context.js'
+import { errorResponse, serialiseHead } from '../proxy/response.js'
+import { Http1Request, type Incoming } from './incoming.js'
+import type { Outgoing } from './outgoing.js'
+
+export const MAX_REQUEST_HEAD_BYTES = 32 * 1024
+
+const PARSE_ERRORS: Record<string, { status: number; reason: string }> = {
+  HPE_HEADER_OVERFLOW: { status: 431, reason: 'head-too-large' },
+  HPE_CHUNK_EXTENSIONS_OVERFLOW: { status: 413, reason: 'bad-request' },
+  ERR_HTTP_REQUEST_TIMEOUT: { status: 408, reason: 'slow-head' },
+}
+
+/** Fastify on a server that listens to nothing: it is handed its connections. */
+export function createHttpServer(
+  context: Context,
+  handle: (incoming: Incoming, target: string, outgoing: Outgoing) => void,
+): FastifyInstance<Server> {
+  const latest = new WeakMap<Duplex, ServerResponse>()
+  const refused = new WeakSet<Duplex>()
+
+  /** Pipelined requests are taken one at a time, as on the lane: the first may change what the second sees. */
+  function inTurn(socket: Duplex, act: () => void): void {
+    const before = latest.get(socket)
+    if (before && !before.writableFinished) before.once('close', () => socket.writable && act())
+    else act()
+  }
+
+  function refuse(socket: Duplex, failure: { status: number; reason: string }): void {
+    if (refused.has(socket)) return
+    refused.add(socket)
+    const send = () => {
+      if (!socket.writable) return
+      context.tally.answered('error', 0)
+      const { status, headers, body } = errorResponse('GET', failure, '', context.clock.now())
+      socket.end(serialiseHead(status, headers, 'close') + body, 'latin1')
+    }
+    const current = latest.get(socket)
+    if (!current || current.req.complete) inTurn(socket, send)
+    // The fault is in the body of a request that has been taken up.
+    else if (current.headersSent) socket.destroy()
+    else if (current.socket) send()
+    else current.prependOnceListener('socket', send)
+  }
+
+  const app = Fastify({
+    serverFactory: (route) =>
+      createServer(
+        {
+          IncomingMessage: Http1Request,
+          maxHeaderSize: MAX_REQUEST_HEAD_BYTES,
+          headersTimeout: TIMEOUTS.head * 1000,
+          connectionsCheckingInterval: 1000,
+          // Uploads are limited by their pace, and idle connections by the lane.
+          requestTimeout: 0,
+          keepAliveTimeout: 0,
+        },
+        (incoming, outgoing) => {
+          const { socket } = incoming
+          if (socket instanceof Bridge) socket.track(outgoing)
+          latest.set(socket, outgoing)
+          if (outgoing.socket) route(incoming, outgoing)
+          else
+            outgoing.once('socket', () =>
+              process.nextTick(() => socket.writable && route(incoming, outgoing)),
+            )
+        },
+      ),
+    // The router would decode the target, and refuse some that the origin may want.
+    rewriteUrl: () => '/',
+    clientErrorHandler: (error, socket) =>
+      refuse(socket, PARSE_ERRORS[error.code] ?? { status: 400, reason: 'bad-request' }),
+  })
+  // Taken before Fastify would look at the method or parse the body.
+  app.addHook('onRequest', (request, reply) => {
+    reply.hijack()
+    handle(request.raw, request.originalUrl, reply.raw)
+  })
+
+  // Beyond its default count, Node drops header lines without a word. The size limit is enough.
+  app.server.maxHeadersCount = 0
+  app.server.on('connect', (_, socket) =>
+    refuse(
+      socket.on('error', () => {}),
+      { status: 405, reason: 'method' },
+    ),
+  )
+  app.server.on('upgrade', (incoming: IncomingMessage, socket: Socket, early: Buffer) => {
+    socket.on('error', () => socket.destroy())
+    socket.unshift(early)
+    if (socket instanceof Bridge) socket.track()
+    inTurn(socket, () => {
+      const outgoing = new ServerResponse(incoming)
+      outgoing.assignSocket(socket)
+      // Node has let go of this socket, so nothing else passes these on.
+      socket.on('drain', () => outgoing.emit('drain'))
+      outgoing.once('finish', () => socket.end())
+      handle(incoming, incoming.url as string, outgoing)
+    })
+  })
+  return app
+}

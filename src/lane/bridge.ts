@@ -1,0 +1,80 @@
+import type { ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import { Duplex } from 'node:stream'
+import type { Peer } from '../policy/request.js'
+import type { Response } from '../proxy/response.js'
+
+interface Owner {
+  readonly peer: Peer
+  readonly socket: Socket
+  /** The HTTP server wants more bytes, or has finished a response. */
+  proceed(): void
+  close(): void
+}
+
+type Done = (error?: Error | null) => void
+
+/** What the HTTP server takes for the client's socket. It gets only the bytes that the lane gives it. */
+export class Bridge extends Duplex {
+  /** Responses that the server has begun and not finished. */
+  unanswered = 0
+  /** How many requests the server has seen. */
+  requests = 0
+  /** Whether the server has more unread bytes than it wants. */
+  full = false
+  /** The answer to the next request, when the lane has it already and it must be streamed. */
+  prepared: Response | undefined
+
+  constructor(private readonly owner: Owner) {
+    super({ decodeStrings: false })
+  }
+
+  get peer(): Peer {
+    return this.owner.peer
+  }
+
+  feed(bytes: Buffer): void {
+    this.full = !this.push(bytes)
+  }
+
+  track(response?: ServerResponse): void {
+    this.requests++
+    this.unanswered++
+    response?.once('close', () => {
+      this.unanswered--
+      this.owner.proceed()
+    })
+  }
+
+  /** Ends with a reset, the only way to tell an HTTP/1.0 client that a body is incomplete. */
+  reset(): void {
+    if (!this.peer.secure && !this.owner.socket.destroyed) this.owner.socket.resetAndDestroy()
+    this.destroy()
+  }
+
+  override _read(): void {
+    if (!this.full) return
+    this.full = false
+    this.owner.proceed()
+  }
+
+  override _writev(parts: { chunk: Buffer | string; encoding: BufferEncoding }[], done: Done): void {
+    const { socket } = this.owner
+    socket.cork()
+    for (const part of parts)
+      socket.write(part.chunk, part.encoding, part === parts.at(-1) ? done : undefined)
+    socket.uncork()
+  }
+
+  override _final(done: Done): void {
+    this.owner.close()
+    done()
+  }
+
+  override _destroy(_error: Error | null, done: Done): void {
+    if (this.prepared && !Buffer.isBuffer(this.prepared.body)) this.prepared.body.close()
+    if (!this.writableFinished) this.owner.socket.destroy()
+    // The socket's own error is not the HTTP server's business.
+    done()
+  }
+}

@@ -1,0 +1,86 @@
+import type { Clock } from '../herd/clock.js'
+import type { Connection } from './connection.js'
+
+const SWEEP_MS = 1000
+
+/** In seconds. */
+export const TIMEOUTS = {
+  /** To send a whole head, from connecting or from its first byte. */
+  head: 15,
+  /** Between requests. Longer than the minute for which load balancers keep idle connections. */
+  idle: 65,
+  /** To accept any more of an answer. */
+  stalled: 60,
+  /** To hang up after a final answer. */
+  linger: 5,
+}
+
+/** How many connections are looked at for an idle one to make room. */
+const MAX_SEARCH = 128
+
+/** The open connections: their number and their timeouts, kept without a timer for each. */
+export class Connections {
+  /** Oldest first. */
+  readonly #open = new Set<Connection>()
+  readonly #clock: Clock
+  readonly #max: number
+  #cancelSweep: (() => void) | undefined
+
+  constructor(clock: Clock, max: number) {
+    this.#clock = clock
+    this.#max = max
+  }
+
+  get size(): number {
+    return this.#open.size
+  }
+
+  /** At the limit an idle connection makes way, so that idlers cannot lock visitors out. */
+  add(connection: Connection): void {
+    const { socket } = connection
+    if (this.#open.size >= this.#max && !this.#evictIdler()) {
+      socket.destroy()
+      return
+    }
+    this.#open.add(connection)
+    socket.on('close', () => this.#open.delete(connection))
+    this.#cancelSweep ??= this.#clock.after(SWEEP_MS, () => this.#sweep())
+  }
+
+  closeIdle(): void {
+    for (const connection of this.#open) if (!connection.busy) connection.socket.destroy()
+  }
+
+  destroy(): void {
+    this.#cancelSweep?.()
+    for (const { socket } of this.#open) socket.destroy()
+  }
+
+  #evictIdler(): boolean {
+    let searched = 0
+    for (const connection of this.#open) {
+      this.#open.delete(connection)
+      if (!connection.busy) {
+        connection.socket.destroy()
+        return true
+      }
+      this.#open.add(connection)
+      if (++searched === MAX_SEARCH) break
+    }
+    return false
+  }
+
+  #sweep(): void {
+    for (const connection of this.#open) {
+      const { socket } = connection
+      // Node's timer sees progress within one large write, but costs every read, so it runs only when needed.
+      const writing = socket.writableLength > 0
+      if (writing && !socket.timeout) socket.setTimeout(TIMEOUTS.stalled * 1000, () => socket.destroy())
+      else if (!writing && socket.timeout) socket.setTimeout(0).removeAllListeners('timeout')
+      const limit = connection.closing ? TIMEOUTS.linger : connection.used ? TIMEOUTS.idle : TIMEOUTS.head + 2
+      if (connection.busy) connection.quietSweeps = 0
+      else if (++connection.quietSweeps > limit) socket.destroy()
+    }
+    this.#cancelSweep = this.#open.size > 0 ? this.#clock.after(SWEEP_MS, () => this.#sweep()) : undefined
+  }
+}

@@ -1,0 +1,72 @@
+import { decideReuse } from '../herd/expiry.js'
+import { isPurge } from '../policy/purge-request.js'
+import { passReasons, refusalReasons } from '../policy/reasons.js'
+import { type Ask, urlOf } from '../policy/request.js'
+import { pathOf, withoutValues } from '../policy/target.js'
+import type { Page } from '../store/page.js'
+import type { Context, Visit } from './context.js'
+import { variantFor } from './lookup.js'
+import { miss } from './miss.js'
+import { refresh } from './page-job.js'
+import { pass } from './pass.js'
+import { answerPurge } from './purge-endpoint.js'
+import { errorResponse, type Response } from './response.js'
+import type { Bypass } from './stats.js'
+
+/** The stored page that answers this request now, if there is one. Starts its refresh when that is due. */
+export function hit(context: Context, ask: Ask, now: number): Page | undefined {
+  const { mayUse } = ask
+  if (mayUse === 'none') return undefined
+  const page = variantFor(context, context.store.get(ask.address), ask)
+  if (!page || (mayUse === 'static' && !page.isStatic) || (mayUse === 'public' && !page.isPublic))
+    return undefined
+  const { config, clock, ranking, tally } = context
+  const reuse = decideReuse(page.expiry, now, page.record.buildMs, config.cache.earlyRefresh, clock)
+  if (reuse === 'dead') return undefined
+  if (reuse !== 'fresh') refresh(context, page)
+  page.demand = ranking.count(page.demand ?? ranking.ofPage(page, now), now, false)
+  tally.answered(reuse === 'stale' ? 'stale' : 'hit', 0)
+  return page
+}
+
+/** Answers a request that `hit` could not. Never rejects. */
+export async function answer(context: Context, ask: Ask, visit: Visit): Promise<Response> {
+  const { clock, rules, log } = context
+  const askedAt = clock.now()
+  let response: Response
+  try {
+    if (isPurge(rules, ask.head)) response = await answerPurge(context, ask)
+    else if (ask.objection) response = await pass(context, ask, visit, ask.objection.reason)
+    else response = await miss(context, ask, visit)
+  } catch (err) {
+    log.error({ err }, 'request failed')
+    response = errorResponse(ask.head.method, { status: 500, reason: 'internal-error' }, '', clock.now())
+  }
+  count(context, ask, response, askedAt)
+  return response
+}
+
+const isBypass = (detail: string | undefined): detail is Bypass['reason'] =>
+  detail !== undefined && (detail in passReasons || detail in refusalReasons)
+
+function count(
+  { tally, ranking, clock, rules }: Context,
+  ask: Ask,
+  { note }: Response,
+  askedAt: number,
+): void {
+  const now = clock.now()
+  const { outcome, detail } = note
+  tally.answered(outcome, now - askedAt)
+  if (isPurge(rules, ask.head)) return
+  const shared = outcome !== 'error' && detail !== 'origin-error' && !isBypass(detail)
+  // Parameters of a page that is not shared may be secrets.
+  const demand = ranking.count(
+    ranking.of(shared ? urlOf(ask) : withoutValues(urlOf(ask)), now),
+    now,
+    outcome !== 'hit',
+  )
+  if (!isBypass(detail)) return
+  demand.reason = detail
+  tally.bypassed(detail, ask.objection?.names ?? [], pathOf(ask.target))
+}

@@ -1,0 +1,99 @@
+import { Priority } from '../herd/governor.js'
+import type { Mark } from '../herd/purge.js'
+import type { OriginResponse } from '../origin/exchange.js'
+import { field } from '../policy/fields.js'
+import { isPlain, passHeaders } from '../policy/forwarding.js'
+import { isFailure, judgeResponse } from '../policy/lifetime.js'
+import { type Ask, classifyUrl, keyOf, urlOf } from '../policy/request.js'
+import { readTarget, withoutValues } from '../policy/target.js'
+import type { Context, Visit } from './context.js'
+import { receive } from './fetch.js'
+import { EMPTY, errorResponse, finish, type Note, type Response, relayedResponse } from './response.js'
+
+const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE'])
+
+/**
+ * Sends a request to the origin as it was sent, for its visitor alone. `rememberedKey` is given when the
+ * request could have shared, had the page's last answer allowed it.
+ */
+export async function pass(
+  context: Context,
+  ask: Ask,
+  visit: Visit,
+  reason: string,
+  rememberedKey?: string,
+): Promise<Response> {
+  const { origin, outage, clock, flights, ranking } = context
+  const { method, target, upgrade, hasBody } = ask.head
+  const since = flights.purges.end
+  const reply = await origin.send({
+    method,
+    target,
+    headers: passHeaders(context.rules, ask),
+    upload: visit.upload,
+    upgrade,
+    replayable: (method === 'GET' || method === 'HEAD') && !hasBody && !ask.objection?.changesState,
+    urgency: { priority: ask.objection ? Priority.pass : Priority.miss },
+    // An order that was sent is placed, even if its buyer has closed the tab.
+    isAbandoned: SAFE_METHODS.has(method) ? visit.isGone : undefined,
+    onInterim: visit.onInterim,
+  })
+  const forward = `fwd=${reason === 'method' ? 'method' : 'bypass'}`
+  const url = withoutValues(urlOf(ask))
+  if (reply.kind === 'failed') {
+    const { failure, error } = reply
+    if (rememberedKey && failure.retryIn === undefined) context.unshared.forget(rememberedKey)
+    if (failure.reason !== 'client-left')
+      context.log.warn({ url, reason: failure.reason, cause: error?.message }, 'pass failed')
+    return errorResponse(method, failure, forward, clock.now())
+  }
+  const note: Note = { outcome: 'pass', parameters: forward, detail: reason }
+  if (reply.kind === 'upgrade')
+    return { ...finish(101, reply.headers, undefined, EMPTY, note), tunnel: reply.socket }
+
+  if (!isFailure(reply.status)) outage.succeeded()
+  ranking.of(url, reply.receivedAt).built(reply.delay)
+  const learnsFrom = rememberedKey ?? (ask.mayUse === 'public' ? keyOf(ask) : undefined)
+  const response = relayedResponse(ask, reply.status, reply.headers, reply.body, note) as Response
+  if (learnsFrom === undefined || !learn(context, ask, learnsFrom, reply, since)) reply.body.release()
+  if (!SAFE_METHODS.has(method) && reply.status < 400) await invalidate(context, ask, reply)
+  return response
+}
+
+/** Keeps the memory of an unshared page true. Returns whether it has taken charge of storing the response. */
+function learn(context: Context, ask: Ask, key: string, reply: OriginResponse, since: Mark): boolean {
+  const { unshared, rules, log } = context
+  const { status, receivedAt } = reply
+  const memory = unshared.recall(key, receivedAt)
+  if (memory?.kind === 'large' || status === 206 || status === 304) return false
+  const verdict = judgeResponse(rules, ask, reply)
+  // Failures must go back through flights, which hold the herd.
+  if (verdict.kind === 'share' || isFailure(status)) {
+    if (ask.mayUse === 'any') unshared.forget(key)
+  } else if (ask.mayUse === 'any') unshared.remember(key, 'private', verdict.reason, receivedAt)
+  if (verdict.kind !== 'share' || isFailure(status) || !isPlain(ask)) return false
+  // A copy that stays in this visitor's coding would not suit the next.
+  if (field(reply.headers, 'content-encoding') !== undefined) return false
+  receive(context, ask, key, reply, since).catch((err) => log.error({ err }, 'storing failed'))
+  return true
+}
+
+/** RFC 9111 §4.4, within rule 7: only pages of the same host, and only lifetimes that the origin declared. */
+async function invalidate(
+  { rules, coordinator, log }: Context,
+  ask: Ask,
+  reply: OriginResponse,
+): Promise<void> {
+  const own = readTarget(rules, ask.host, ask.hostname, ask.target)
+  const addresses = own.objection ? [] : [ask.address]
+  for (const name of ['location', 'content-location']) {
+    const value = field(reply.headers, name)
+    const named =
+      value === undefined ? undefined : classifyUrl(rules, URL.parse(value, urlOf(ask))?.href ?? '')
+    if (named?.hostname === ask.hostname && !named.objection) addresses.push(named.address)
+  }
+  if (addresses.length === 0) return
+  await coordinator
+    .purge({ hard: true, onlyVolatile: true, addresses })
+    .catch((err) => log.error({ err }, 'invalidation failed'))
+}
