@@ -1,0 +1,55 @@
+import { readSettings } from '../config/load.js'
+import type { ConfigInput } from '../config/schema.js'
+import { Herdgate } from '../runtime/herdgate.js'
+import { createLogger } from '../runtime/logger.js'
+
+interface ServeOptions {
+  config?: string
+  origin?: string
+  listen?: string
+  preset?: string
+}
+
+export async function serve({ config: file, origin, listen, preset }: ServeOptions): Promise<void> {
+  if (file ? (origin ?? listen ?? preset) : !origin) {
+    throw new Error('give either --config FILE, or --origin URL (with --listen and --preset if you like)')
+  }
+  const settings = file ?? ({ origin, listen, preset } as ConfigInput)
+  const config = readSettings(settings)
+  const log = await createLogger(config.log)
+  const started = Herdgate.start(config, { log })
+
+  // Signals are taken one at a time, and those that come during the start wait for it.
+  let handled: Promise<unknown> = started.catch(() => {})
+  const inTurn = (act: (proxy: Herdgate) => Promise<void>) => {
+    handled = handled.then(() => started.then(act, () => {}))
+  }
+  process.on('SIGHUP', () =>
+    inTurn(async (proxy) => {
+      try {
+        const needRestart = await proxy.reload(settings)
+        if (needRestart.length > 0)
+          log.warn({ keys: needRestart }, `restart to change ${needRestart.join(', ')}`)
+        log.info('reloaded')
+      } catch (error) {
+        log.error(`not reloaded, so nothing has changed: ${(error as Error).message}`)
+      }
+    }),
+  )
+  const stop = () =>
+    inTurn(async (proxy) => {
+      log.info('finishing the requests in hand')
+      await proxy.close()
+      log.info('stopped')
+      process.exit(0)
+    })
+  // A second Ctrl-C ends the process at once.
+  process.on('SIGTERM', stop).once('SIGINT', stop)
+
+  await started.catch((error: Error) => {
+    if (!/EADDRINUSE|EACCES|EADDRNOTAVAIL/.test(error.message)) throw error
+    throw new Error(
+      `cannot start: ${error.message}. Free the address, or choose another under listen or admin.listen`,
+    )
+  })
+}

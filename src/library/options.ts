@@ -1,0 +1,81 @@
+import { z } from 'zod'
+import { duration, parseDuration, timeLimit } from '../config/units.js'
+import type { Clock } from '../herd/clock.js'
+import { remembering } from '../policy/rules.js'
+
+/** Text with a unit, such as '500ms', '60s' or '10m', or a number of milliseconds. */
+export type Duration = string | number
+
+export interface CacheOptions {
+  /** A redis:// or rediss:// URL. Caches with the same Redis and prefix load each value once between them. */
+  redis?: string
+  /** Starts every Redis key. Default 'herdgate-cache:'. */
+  prefix?: string
+  /** PEM text of the authorities to trust for rediss://. */
+  ca?: string
+  /** Values held in this process; the least recently used goes first. Default 100,000. */
+  maxEntries?: number
+  /** Shortens softTtl by up to this share, so that values loaded together expire apart. Default 0.1. */
+  jitter?: number
+  /** How eagerly a hot value is reloaded before it goes stale; 0 is off. Default 1. */
+  earlyRefresh?: number
+  /** After this long, one more load may start for a key, up to three. Default '10s'. */
+  lockTimeout?: Duration
+  /** A load that takes longer has failed. Default '60s'. */
+  timeout?: Duration
+  /** Hears of every failed load, including refreshes that no caller waits for. */
+  onError?(error: unknown, key: string): void
+  clock?: Clock
+}
+
+export interface GetOptions {
+  /** How long a value is fresh. */
+  softTtl: Duration
+  /** How long after it was loaded it may be returned at all. Default: softTtl, so never stale. */
+  hardTtl?: Duration
+}
+
+export interface Ttls {
+  soft: number
+  hard: number
+}
+
+const withUnit = (value: unknown) => (typeof value === 'number' ? `${value}ms` : value)
+
+const settingsSchema = z.strictObject({
+  redis: z.url({ protocol: /^rediss?$/ }).optional(),
+  prefix: z.string().default('herdgate-cache:'),
+  ca: z.string().optional(),
+  maxEntries: z.int().min(1).default(100_000),
+  jitter: z.number().min(0).lt(1).default(0.1),
+  earlyRefresh: z.number().min(0).default(1),
+  lockTimeout: z.preprocess(withUnit, timeLimit).prefault('10s'),
+  timeout: z.preprocess(withUnit, timeLimit).prefault('60s'),
+  onError: z.custom<NonNullable<CacheOptions['onError']>>((value) => typeof value === 'function').optional(),
+  clock: z.custom<Clock>().optional(),
+})
+
+export type Settings = z.output<typeof settingsSchema>
+
+export function readSettings(options: CacheOptions): Settings {
+  const { data, error } = settingsSchema.safeParse(options)
+  if (error) throw new TypeError(z.prettifyError(error))
+  return data
+}
+
+const parseRemembered = remembering(parseDuration)
+
+function milliseconds(name: string, value: Duration | undefined): number {
+  const ms = typeof value === 'string' ? parseRemembered(value) : value
+  if (typeof ms === 'number' && ms >= 0 && ms < Number.MAX_SAFE_INTEGER) return ms
+  throw new TypeError(
+    `${name}: ${duration.safeParse(String(value)).error?.issues[0]?.message ?? 'expected a duration'}`,
+  )
+}
+
+export function readTtls(options: GetOptions | undefined): Ttls {
+  const soft = milliseconds('softTtl', options?.softTtl)
+  const hard = options?.hardTtl === undefined ? soft : milliseconds('hardTtl', options.hardTtl)
+  if (hard < soft) throw new RangeError('hardTtl counts from the load, so it cannot be shorter than softTtl')
+  return { soft, hard }
+}

@@ -1,0 +1,185 @@
+import cluster, { type Worker } from 'node:cluster'
+import { fileURLToPath } from 'node:url'
+import { connect, type Remote } from '../cluster/channel.js'
+import { serveWorker } from '../cluster/worker-link.js'
+import type { Config } from '../config/schema.js'
+import { backoffDelay } from '../herd/backoff.js'
+import { deferred } from '../herd/deferred.js'
+import { type Stats, Tally } from '../proxy/stats.js'
+import type { PageRow } from '../store/ranking.js'
+import type { Members, Surroundings } from './member.js'
+import { mergeCounts, mergeRankings } from './merge.js'
+
+export const CREW_TOPIC = 'crew'
+
+export interface WorkerMembers extends Members {
+  open(config: Config, maxBytes: number): Promise<void>
+}
+
+export interface PrimaryCalls {
+  hello(): void
+}
+
+interface Hand {
+  worker: Worker
+  remote: Remote<WorkerMembers>
+  exited: Promise<void>
+  /** The last that it reported. */
+  stats?: Stats
+}
+
+/** A worker that takes this long over a question or a purge is stuck, and could serve what was purged. */
+const STUCK_MS = 10_000
+/** A worker that lived this long did not die of starting. */
+const SETTLED_MS = 5000
+
+/** Worker processes that answer visitors, as one. */
+export class Crew implements Members {
+  readonly #size: number
+  readonly #surroundings: Surroundings
+  /** Those that are listening. */
+  readonly #hands = new Set<Hand>()
+  readonly #workers = new Set<Worker>()
+  #config: Config
+  #maxBytes: number
+  /** What workers that have gone had counted, so that totals never fall. */
+  #departed = new Tally().counts()
+  #earlyDeaths = 0
+  #turn = 0
+  #running = false
+
+  constructor(size: number, config: Config, maxBytes: number, surroundings: Surroundings) {
+    this.#size = size
+    this.#config = config
+    this.#maxBytes = maxBytes
+    this.#surroundings = surroundings
+  }
+
+  async listen(ranking: PageRow[]): Promise<string> {
+    const share = ranking.map((row) => ({ ...row, requestRate: row.requestRate / this.#size }))
+    const urls = await Promise.all(Array.from({ length: this.#size }, () => this.#hire(share)))
+    this.#running = true
+    return urls[0] as string
+  }
+
+  async stats(): Promise<Stats> {
+    await this.#askAll(async (hand) => Object.assign(hand, { stats: await hand.remote.stats() }))
+    const all = [...this.#hands].flatMap((hand) => hand.stats ?? [])
+    const sum = (pick: (stats: Stats) => number) => all.reduce((total, stats) => total + pick(stats), 0)
+    const servers = this.#config.origin.url.map((url) => ({
+      url,
+      up: all.every(({ origin }) => origin.servers.find((server) => server.url === url)?.up !== false),
+    }))
+    return {
+      ...all.reduce(mergeCounts, this.#departed),
+      store: {
+        pages: Math.max(0, ...all.map(({ store }) => store.pages)),
+        bytes: sum(({ store }) => store.bytes),
+        maxBytes: sum(({ store }) => store.maxBytes),
+      },
+      origin: { healthy: all.every(({ origin }) => origin.healthy), servers },
+      connections: sum((stats) => stats.connections),
+    }
+  }
+
+  async pages(limit: number): Promise<PageRow[]> {
+    // A page may rank a little lower on one worker than over all.
+    return mergeRankings(await this.#askAll((hand) => hand.remote.pages(limit * 2)), limit)
+  }
+
+  async warm(url: string, horizon: number) {
+    return this.#next().warm(url, horizon)
+  }
+
+  async download(url: string, maxBytes: number) {
+    return this.#next().download(url, maxBytes)
+  }
+
+  async reload(config: Config, maxBytes: number): Promise<void> {
+    this.#config = config
+    this.#maxBytes = maxBytes
+    await this.#askAll((hand) => hand.remote.reload(config, maxBytes))
+  }
+
+  async close(patience: number): Promise<void> {
+    this.#running = false
+    const hands = [...this.#hands]
+    const cancel = this.#surroundings.clock.after(patience + STUCK_MS, () => this.#killAll())
+    await Promise.allSettled(hands.map((hand) => hand.remote.close(patience)))
+    for (const { worker } of hands) if (worker.isConnected()) worker.process.disconnect()
+    await Promise.all(hands.map((hand) => hand.exited))
+    cancel()
+    this.#killAll()
+  }
+
+  #killAll(): void {
+    for (const worker of this.#workers) worker.process.kill('SIGKILL')
+  }
+
+  #next(): Remote<WorkerMembers> {
+    const hand = [...this.#hands][this.#turn++ % this.#hands.size]
+    if (!hand) throw new Error('no worker is running')
+    return hand.remote
+  }
+
+  /** The answers of those that gave one. */
+  async #askAll<T>(ask: (hand: Hand) => Promise<T>): Promise<T[]> {
+    const answers = await Promise.allSettled(
+      [...this.#hands].map((hand) => this.#watch(hand.worker, ask(hand))),
+    )
+    return answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []))
+  }
+
+  #watch<T>(worker: Worker, answer: Promise<T>): Promise<T> {
+    return answer.finally(this.#surroundings.clock.after(STUCK_MS, () => worker.process.kill('SIGKILL')))
+  }
+
+  async #hire(ranking: PageRow[]): Promise<string> {
+    const { coordinator, slots, clock, log } = this.#surroundings
+    cluster.setupPrimary({
+      exec: fileURLToPath(new URL('./worker.js', import.meta.url)),
+      args: [],
+      serialization: 'advanced',
+    })
+    const worker = cluster.fork().on('error', (err) => log.error({ err }, 'worker failed'))
+    this.#workers.add(worker)
+    const hiredAt = clock.now()
+    const greeted = deferred<void>()
+    const exited = deferred<void>()
+    const calls: PrimaryCalls = { hello: greeted.resolve }
+    const hand: Hand = {
+      worker,
+      remote: connect<WorkerMembers>(worker, CREW_TOPIC, calls),
+      exited: exited.promise,
+    }
+    let dismiss: (() => void) | undefined
+    worker.once('exit', (code, signal) => {
+      this.#workers.delete(worker)
+      this.#hands.delete(hand)
+      if (hand.stats) this.#departed = mergeCounts(this.#departed, hand.stats)
+      dismiss?.()
+      hand.remote.$close(new Error('a worker exited'))
+      exited.resolve()
+      greeted.resolve()
+      if (!this.#running) return
+      log.error({ worker: worker.process.pid, code, signal }, 'a worker exited: starting another')
+      this.#earlyDeaths = clock.now() - hiredAt < SETTLED_MS ? this.#earlyDeaths + 1 : 0
+      clock.after(this.#earlyDeaths > 1 ? backoffDelay(this.#earlyDeaths - 2) : 0, () => {
+        if (this.#running) this.#hire([]).catch((err) => log.error({ err }, 'cannot start a worker'))
+      })
+    })
+    try {
+      await greeted.promise
+      const config = this.#config
+      await hand.remote.open(config, this.#maxBytes)
+      dismiss = serveWorker(worker, coordinator, slots, (confirmed) => this.#watch(worker, confirmed))
+      const url = await hand.remote.listen(ranking)
+      this.#hands.add(hand)
+      if (config !== this.#config) await hand.remote.reload(this.#config, this.#maxBytes)
+      return url
+    } catch (error) {
+      worker.process.kill('SIGKILL')
+      throw error
+    }
+  }
+}

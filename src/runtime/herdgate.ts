@@ -1,0 +1,211 @@
+import { availableParallelism } from 'node:os'
+import type { Logger } from 'pino'
+import type { Control, Status } from '../admin/control.js'
+import { Hub } from '../cluster/hub.js'
+import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
+import { readSettings } from '../config/load.js'
+import { reloadable } from '../config/restart-keys.js'
+import type { Config, ConfigInput } from '../config/schema.js'
+import { type Clock, systemClock } from '../herd/clock.js'
+import { Governor, type GovernorLimits } from '../herd/governor.js'
+import type { Purge } from '../herd/purge.js'
+import { shelfOn } from '../store/copies.js'
+import { PageStore } from '../store/page-store.js'
+import { Crew } from './crew.js'
+import { createLogger } from './logger.js'
+import { Member, type Members, termsFor } from './member.js'
+import { Storage } from './storage.js'
+
+export interface Options {
+  /** Default: pino on standard output. Workers always log there. */
+  log?: Logger
+  /** Workers always use the system's. */
+  clock?: Clock
+}
+
+const SAVE_RANKING_EVERY_MS = 5000
+
+/** A running proxy: whoever answers visitors, and what they share. */
+export class Herdgate implements Control {
+  readonly members: Members
+  readonly hub: Hub
+  readonly #clock: Clock
+  readonly #log: Logger
+  readonly #workers: number
+  readonly #governor: Governor
+  /** The store that the directory mirrors: the one member's, or the copies kept for the workers. */
+  readonly #store: PageStore
+  readonly #storage: Storage | undefined
+  readonly #redis: RedisCoordinator | undefined
+  readonly #startedAt: number
+  #config: Config
+  #cancelSaving: (() => void) | undefined
+  #closed: Promise<void> | undefined
+  /** Where visitors connect. */
+  url = ''
+
+  private constructor(
+    config: Config,
+    clock: Clock,
+    log: Logger,
+    storage?: Storage,
+    redis?: RedisCoordinator,
+  ) {
+    this.#config = config
+    this.#clock = clock
+    this.#log = log
+    this.#storage = storage
+    this.#redis = redis
+    this.#startedAt = clock.now()
+    this.#workers = config.workers === 'auto' ? availableParallelism() : config.workers
+    this.#governor = new Governor(this.#limits(), clock)
+    redis?.onMachines(() => this.#governor.setLimits(this.#limits()))
+
+    const shelf = this.#workers > 1 ? new PageStore(termsFor(config), this.#memoryEach()) : undefined
+    this.hub = new Hub(clock, { shelf: shelf && shelfOn(shelf, clock), upstream: redis })
+    const surroundings = { coordinator: this.hub, slots: this.#governor, clock, log }
+    if (shelf) {
+      this.#store = shelf
+      this.members = new Crew(this.#workers, config, this.#memoryEach(), surroundings)
+      this.hub.onPurge((purge) => shelf.purge(purge, clock.now()))
+    } else {
+      const member = new Member(config, this.#memoryEach(), surroundings)
+      this.#store = member.context.store
+      this.members = member
+    }
+    this.hub.onPurge((purge) => this.#keepPurge(purge))
+  }
+
+  static async start(config: Config, options: Options = {}): Promise<Herdgate> {
+    const { clock = systemClock, log = await createLogger(config.log) } = options
+    const { cache, cluster } = config
+    const storage = cache.directory ? await Storage.open(cache.directory, log) : undefined
+    const redis =
+      cluster &&
+      new (await import('../cluster/redis-coordinator.js')).RedisCoordinator({
+        ...cluster,
+        log,
+        note: storage?.note('cluster'),
+      })
+    const proxy = new Herdgate(config, clock, log, storage, redis)
+    try {
+      await proxy.#open()
+      return proxy
+    } catch (error) {
+      await proxy.close(0)
+      throw error
+    }
+  }
+
+  get config(): Config {
+    return this.#config
+  }
+
+  get ready(): boolean {
+    return this.#closed === undefined
+  }
+
+  async status(): Promise<Status> {
+    const stats = await this.members.stats()
+    if (this.#workers > 1) {
+      const { pages, bytes, maxBytes } = this.#store.usage
+      stats.store = {
+        pages: Math.max(pages, stats.store.pages),
+        bytes: stats.store.bytes + bytes,
+        maxBytes: stats.store.maxBytes + maxBytes,
+      }
+    }
+    const cluster = this.#redis && { connected: this.#redis.connected, machines: this.#redis.machines.count }
+    return {
+      ...stats,
+      startedAt: this.#startedAt,
+      workers: this.#workers,
+      queue: this.#governor.state,
+      cluster,
+    }
+  }
+
+  pages(limit: number) {
+    return this.members.pages(limit)
+  }
+
+  purge(purge: Purge): Promise<number> {
+    return this.hub.purge(purge)
+  }
+
+  warm(url: string, horizon: number) {
+    return this.members.warm(url, horizon)
+  }
+
+  download(url: string, maxBytes: number) {
+    return this.members.download(url, maxBytes)
+  }
+
+  /**
+   * Puts a file's or an object's settings in force and keeps the pages. Resolves with the changed keys that
+   * need a restart. If it rejects, nothing has changed.
+   */
+  async reload(settings: string | ConfigInput): Promise<string[]> {
+    const { config, needRestart } = reloadable(this.#config, readSettings(settings))
+    const terms = termsFor(config)
+    await this.members.reload(config, this.#memoryEach(config))
+    this.#config = config
+    this.#log.level = config.log.level
+    this.#governor.setLimits(this.#limits())
+    if (this.#workers > 1) this.#store.reconfigure(terms, this.#memoryEach())
+    return needRestart
+  }
+
+  /** Stops listening, gives the requests in hand up to `patience` milliseconds, and saves what it keeps. */
+  close(patience = this.#config.origin.timeout): Promise<void> {
+    this.#closed ??= this.#close(patience)
+    return this.#closed
+  }
+
+  async #open(): Promise<void> {
+    const ranking = this.#storage?.load(this.#store, () => this.#config.origin.url, this.#clock.now()) ?? []
+    // Before listening, so that purges made while this machine was away reach the pages it has just loaded.
+    await this.#redis?.connect()
+    this.url = await this.members.listen(ranking)
+    if (this.#storage) this.#saveRankingSoon()
+    this.#log.info({ url: this.url, origin: this.#config.origin.url, workers: this.#workers }, 'listening')
+  }
+
+  async #close(patience: number): Promise<void> {
+    this.#cancelSaving?.()
+    const saved = this.url && this.#storage?.saveRanking((limit) => this.pages(limit))
+    await this.members.close(patience)
+    await saved
+    await this.#redis?.close()
+    await this.#storage?.close()
+  }
+
+  #saveRankingSoon(): void {
+    this.#cancelSaving = this.#clock.after(SAVE_RANKING_EVERY_MS, async () => {
+      await this.#storage?.saveRanking((limit) => this.pages(limit))
+      if (!this.#closed) this.#saveRankingSoon()
+    })
+  }
+
+  /** Holds back a purge's acknowledgement until a crash could not undo it (rule 19). */
+  async #keepPurge(purge: Purge): Promise<number> {
+    const disk = this.#storage?.disk
+    if (purge.all) disk?.expectWipe()
+    await this.#store.swept
+    await disk?.commit()
+    return 0
+  }
+
+  /** With workers, the copies kept for them take a share like theirs. */
+  #memoryEach(config = this.#config): number {
+    return config.cache.maxMemory / (this.#workers > 1 ? this.#workers + 1 : 1)
+  }
+
+  /** The cap is divided among the live machines. Each keeps at least one slot. */
+  #limits(): GovernorLimits {
+    const { maxConcurrent, maxQueue, queueTimeout, timeout } = this.#config.origin
+    const { count, rank } = this.#redis?.machines ?? { count: 1, rank: 0 }
+    const share = Math.floor(maxConcurrent / count) + (rank < maxConcurrent % count ? 1 : 0)
+    return { maxConcurrent: Math.max(1, share), maxQueue, maxWait: queueTimeout ?? timeout }
+  }
+}

@@ -1,0 +1,54 @@
+import type { Bypass, Counts } from '../proxy/stats.js'
+import type { PageRow } from '../store/ranking.js'
+
+/** Adds up the numbers in two values of the same shape. */
+function added<T>(a: T, b: T): T {
+  if (typeof a === 'number' && typeof b === 'number') return (a + b) as T
+  if (a == null || b == null) return a ?? b
+  if (Array.isArray(a)) return a.map((item, at) => added(item, (b as unknown[])[at])) as T
+  const keys = Object.keys({ ...a, ...b }) as (keyof T)[]
+  return Object.fromEntries(keys.map((key) => [key, added(a[key], b[key])])) as T
+}
+
+const MAX_BYPASSES = 500
+
+export function mergeCounts(a: Counts, b: Counts): Counts {
+  const bypasses = new Map<string, Bypass>()
+  for (const bypass of [...a.bypasses, ...b.bypasses]) {
+    const key = `${bypass.reason} ${bypass.name}`
+    bypasses.set(key, { ...bypass, count: bypass.count + (bypasses.get(key)?.count ?? 0) })
+  }
+  return {
+    requests: added(a.requests, b.requests),
+    fetches: added(a.fetches, b.fetches),
+    wait: added(a.wait, b.wait),
+    originTime: added(a.originTime, b.originTime),
+    reasons: added(a.reasons, b.reasons),
+    bypasses: [...bypasses.values()].sort((x, y) => y.count - x.count).slice(0, MAX_BYPASSES),
+  }
+}
+
+function mergeRow(a: PageRow, b: PageRow): PageRow {
+  const requestRate = a.requestRate + b.requestRate
+  const rebuildSeconds = Math.max(a.rebuildSeconds, b.rebuildSeconds)
+  const secondsLeft = Math.max(a.secondsLeft ?? -Infinity, b.secondsLeft ?? -Infinity)
+  return {
+    url: a.url,
+    requestRate,
+    missRate: requestRate > 0 ? (a.missRate * a.requestRate + b.missRate * b.requestRate) / requestRate : 0,
+    rebuildSeconds,
+    score: requestRate * rebuildSeconds,
+    shared: a.shared || b.shared,
+    reason: a.reason ?? b.reason,
+    secondsLeft: Number.isFinite(secondsLeft) ? secondsLeft : null,
+  }
+}
+
+export function mergeRankings(rankings: PageRow[][], limit: number): PageRow[] {
+  const rows = new Map<string, PageRow>()
+  for (const row of rankings.flat()) {
+    const known = rows.get(row.url)
+    rows.set(row.url, known ? mergeRow(known, row) : row)
+  }
+  return [...rows.values()].sort((a, b) => b.score - a.score).slice(0, limit)
+}

@@ -1,0 +1,32 @@
+// The program that each worker process runs.
+import { type Channel, connect } from '../cluster/channel.js'
+import { WorkerLink } from '../cluster/worker-link.js'
+import { systemClock } from '../herd/clock.js'
+import { CREW_TOPIC, type PrimaryCalls, type WorkerMembers } from './crew.js'
+import { createLogger } from './logger.js'
+import { Member } from './member.js'
+
+const channel = process as Channel
+const link = new WorkerLink(channel)
+let member: Member
+let closed: Promise<void> | undefined
+
+const calls: WorkerMembers = {
+  async open(config, maxBytes) {
+    const log = await createLogger(config.log)
+    member = new Member(config, maxBytes, { coordinator: link, slots: link, clock: systemClock, log })
+    process.on('SIGTERM', () => calls.close(member.context.config.origin.timeout).then(() => process.exit()))
+  },
+  listen: (ranking) => member.listen(ranking),
+  stats: () => member.stats(),
+  pages: (limit) => member.pages(limit),
+  warm: (url, horizon) => member.warm(url, horizon),
+  download: (url, maxBytes) => member.download(url, maxBytes),
+  reload: (config, maxBytes) => member.reload(config, maxBytes),
+  close: (patience) => (closed ??= member.close(patience)),
+}
+
+// A terminal sends these to the whole process group. The primary decides what they mean.
+process.on('SIGINT', () => {}).on('SIGHUP', () => {})
+process.on('disconnect', () => process.exit())
+connect<PrimaryCalls>(channel, CREW_TOPIC, calls, ['hello']).hello()

@@ -1,0 +1,30 @@
+/** A clock that moves only when told to. */
+export function manualClock(start = Date.now()) {
+  let now = start
+  const timers = new Set()
+  const clock = {
+    /** What `random` returns. 0 means no jitter and no early refresh. */
+    dice: 0,
+    now: () => now,
+    random: () => clock.dice,
+    after(delay, callback) {
+      const timer = { at: now + delay, delay, callback }
+      timers.add(timer)
+      return () => timers.delete(timer)
+    },
+    /** How many timers are set, or how many with this delay. */
+    pending: (delay) => [...timers].filter((timer) => delay === undefined || timer.delay === delay).length,
+    advance(ms) {
+      const until = now + ms
+      for (;;) {
+        const [next] = [...timers].filter((timer) => timer.at <= until).sort((a, b) => a.at - b.at)
+        if (!next) break
+        timers.delete(next)
+        now = Math.max(now, next.at)
+        next.callback()
+      }
+      now = until
+    },
+  }
+  return clock
+}
