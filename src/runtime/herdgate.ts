@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os'
 import type { Logger } from 'pino'
 import type { Control, Status } from '../admin/control.js'
+import type { AdminListener } from '../admin/listener.js'
 import { Hub } from '../cluster/hub.js'
 import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
 import { readSettings } from '../config/load.js'
@@ -11,6 +12,7 @@ import { Governor, type GovernorLimits } from '../herd/governor.js'
 import type { Purge } from '../herd/purge.js'
 import { shelfOn } from '../store/copies.js'
 import { PageStore } from '../store/page-store.js'
+import type { WarmSchedule } from '../warm/schedule.js'
 import { Crew } from './crew.js'
 import { createLogger } from './logger.js'
 import { Member, type Members, termsFor } from './member.js'
@@ -38,7 +40,11 @@ export class Herdgate implements Control {
   readonly #storage: Storage | undefined
   readonly #redis: RedisCoordinator | undefined
   readonly #startedAt: number
+  readonly #draining = new AbortController()
   #config: Config
+  #admin: AdminListener | undefined
+  #warming: WarmSchedule | undefined
+  readonly #warmsAtStart: boolean
   #cancelSaving: (() => void) | undefined
   #closed: Promise<void> | undefined
   /** Where visitors connect. */
@@ -52,6 +58,7 @@ export class Herdgate implements Control {
     redis?: RedisCoordinator,
   ) {
     this.#config = config
+    this.#warmsAtStart = config.warm !== undefined
     this.#clock = clock
     this.#log = log
     this.#storage = storage
@@ -102,7 +109,12 @@ export class Herdgate implements Control {
   }
 
   get ready(): boolean {
-    return this.#closed === undefined
+    return !this.#draining.signal.aborted && (!this.#warmsAtStart || this.#warming?.hasRun === true)
+  }
+
+  /** Where the dashboard and the API are, if `admin` is set. */
+  get adminUrl(): string | undefined {
+    return this.#admin?.url
   }
 
   async status(): Promise<Status> {
@@ -153,6 +165,7 @@ export class Herdgate implements Control {
     this.#log.level = config.log.level
     this.#governor.setLimits(this.#limits())
     if (this.#workers > 1) this.#store.reconfigure(terms, this.#memoryEach())
+    await this.#followWarmSettings()
     return needRestart
   }
 
@@ -168,13 +181,31 @@ export class Herdgate implements Control {
     await this.#redis?.connect()
     this.url = await this.members.listen(ranking)
     if (this.#storage) this.#saveRankingSoon()
+    if (this.#config.admin) {
+      const { listenForAdmin } = await import('../admin/listener.js')
+      this.#admin = await listenForAdmin(this, this.#log, this.#draining.signal)
+      this.#log.info({ url: this.#admin.url }, 'admin listening')
+    }
+    await this.#followWarmSettings()
     this.#log.info({ url: this.url, origin: this.#config.origin.url, workers: this.#workers }, 'listening')
   }
 
+  async #followWarmSettings(): Promise<void> {
+    if (this.#config.warm) {
+      const { WarmSchedule } = await import('../warm/schedule.js')
+      this.#warming ??= new WarmSchedule(this, this.#clock, this.#log)
+    }
+    if (!this.#draining.signal.aborted) this.#warming?.follow(this.#config.warm)
+  }
+
   async #close(patience: number): Promise<void> {
+    this.#draining.abort()
+    this.#warming?.stop()
     this.#cancelSaving?.()
     const saved = this.url && this.#storage?.saveRanking((limit) => this.pages(limit))
     await this.members.close(patience)
+    // After the drain, which /readyz reports, and before the disk and Redis, which a purge needs.
+    await this.#admin?.close()
     await saved
     await this.#redis?.close()
     await this.#storage?.close()

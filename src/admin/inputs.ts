@@ -1,0 +1,95 @@
+import { z } from 'zod'
+import type { Purge } from '../herd/purge.js'
+import { addressOfText, splitTags } from '../policy/purge-request.js'
+import type { Rules } from '../policy/rules.js'
+import { MAX_CONCURRENCY, MAX_SITEMAPS, MAX_URLS } from '../warm/limits.js'
+import type { WarmJob } from '../warm/run.js'
+import { Refusal } from './refusal.js'
+
+const DEFAULT_ROWS = 100
+const MAX_ROWS = 10_000
+const MAX_PURGE_URLS = 10_000
+/** Each prefix and tag is tried on every stored page. */
+const MAX_PURGE_PATTERNS = 1000
+
+const texts = (max: number) =>
+  z
+    .preprocess(
+      (input) => (typeof input === 'string' ? [input] : input),
+      z
+        .array(z.string().trim().min(1, 'expected some text'), 'expected a string or a list of strings')
+        .max(max),
+    )
+    .default([])
+
+const object = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, {
+    error: (issue) => {
+      const unknown =
+        issue.code === 'unrecognized_keys' ? `unknown key ${JSON.stringify(issue.keys[0])}: ` : ''
+      return `${unknown}expected a JSON object with the keys ${Object.keys(shape).join(', ')}`
+    },
+  })
+
+const pagesQuery = z.object({
+  limit: z.coerce
+    .number(`expected a whole number from 1 to ${MAX_ROWS}`)
+    .int()
+    .min(1)
+    .max(MAX_ROWS)
+    .default(DEFAULT_ROWS),
+})
+
+const purgeBody = object({
+  urls: texts(MAX_PURGE_URLS),
+  prefix: texts(MAX_PURGE_PATTERNS),
+  tags: texts(MAX_PURGE_PATTERNS),
+  all: z.boolean().default(false),
+  hard: z.boolean().default(false),
+})
+
+const warmBody = object({
+  urls: texts(MAX_URLS),
+  sitemap: texts(MAX_SITEMAPS),
+  top: z.int().min(1).max(MAX_ROWS).optional(),
+  horizonMs: z.number().min(0).optional(),
+  concurrency: z.int().min(1).max(MAX_CONCURRENCY).optional(),
+})
+
+function checked<T>(schema: z.ZodType<T>, input: unknown): T {
+  const result = schema.safeParse(input)
+  if (result.success) return result.data
+  const { path, message } = result.error.issues[0] as z.core.$ZodIssue
+  throw new Refusal(400, path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message)
+}
+
+export function readLimit(query: unknown): number {
+  return checked(pagesQuery, query).limit
+}
+
+export function readPurge(rules: Rules, body: unknown): Purge {
+  const { urls, prefix, tags, all, hard } = checked(purgeBody, body)
+  const addressOf = (text: string) => {
+    const address = addressOfText(rules, text)
+    if (address !== undefined) return address
+    throw new Refusal(
+      400,
+      `expected an http(s) URL or a path that starts with /, not ${JSON.stringify(text)}`,
+    )
+  }
+  const scope = {
+    addresses: urls.map(addressOf),
+    // As in a PURGE request, /sale/* and /sale/.* mean /sale/.
+    prefixes: prefix.map((text) => addressOf(text.replace(/(?<=.)\.?\*{1,2}$/, ''))),
+    tags: tags.flatMap(splitTags),
+  }
+  if (all) return { all, hard }
+  if (Object.values(scope).some((list) => list.length > 0)) return { ...scope, hard }
+  throw new Refusal(400, 'nothing to purge: give "urls", "prefix", "tags" or "all": true')
+}
+
+export function readWarmJob(body: unknown): WarmJob {
+  const job = checked(warmBody, body)
+  if (job.urls.length > 0 || job.sitemap.length > 0 || job.top) return job
+  throw new Refusal(400, 'nothing to warm: give "urls", "sitemap" or "top"')
+}

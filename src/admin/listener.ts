@@ -1,0 +1,82 @@
+import { setMaxListeners } from 'node:events'
+import type { AddressInfo } from 'node:net'
+import Fastify, { type FastifyError, type FastifyReply } from 'fastify'
+import type { Logger } from 'pino'
+import { addApi } from './api.js'
+import type { Control } from './control.js'
+import { refuseForeign } from './guard.js'
+import { Refusal } from './refusal.js'
+
+export interface AdminListener {
+  url: string
+  close(): Promise<void>
+}
+
+const MAX_BODY_BYTES = 8 * 2 ** 20
+const MAX_CONNECTIONS = 256
+const REQUEST_TIMEOUT_MS = 60_000
+
+const SAFETY_HEADERS = {
+  'cache-control': 'no-store',
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+}
+
+async function parseJson(_: unknown, body: Buffer): Promise<unknown> {
+  try {
+    return body.length > 0 ? JSON.parse(new TextDecoder().decode(body)) : undefined
+  } catch (error) {
+    throw new Refusal(400, `the body is not JSON: ${(error as Error).message}`)
+  }
+}
+
+export async function listenForAdmin(
+  control: Control,
+  log: Logger,
+  draining: AbortSignal,
+): Promise<AdminListener> {
+  const app = Fastify({
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    forceCloseConnections: true,
+    frameworkErrors: ({ message }, _, reply: FastifyReply) => reply.code(400).send({ error: message }),
+  })
+  app.server.maxConnections = MAX_CONNECTIONS
+  setMaxListeners(MAX_CONNECTIONS, draining)
+  // `curl -d` calls its body a form.
+  app.removeAllContentTypeParsers()
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, parseJson)
+  app.addHook('onRequest', async (request, reply) => {
+    reply.headers(SAFETY_HEADERS)
+    refuseForeign(request.headers, control.config.admin?.token)
+    // Here and not in a handler, so that no body is read for a caller who has shown no token.
+    if (!request.is404) return
+    const url = request.url.replace(/\?.*/, '')
+    const method = ['GET', 'POST'].find((method) => app.hasRoute({ method, url }))
+    if (!method) throw new Refusal(404, `there is no ${url} on the admin listener`)
+    reply.header('allow', method)
+    throw new Refusal(405, `${url} takes ${method}`)
+  })
+  app.setErrorHandler((error: FastifyError, request, reply) => {
+    const { statusCode = 500 } = error
+    if (statusCode === 500) log.error({ err: error }, 'an admin request failed')
+    if (statusCode === 401) reply.header('www-authenticate', 'Bearer')
+    const tooLarge = `the body is larger than ${request.routeOptions.bodyLimit} bytes`
+    return reply.code(statusCode).send({ error: statusCode === 413 ? tooLarge : error.message })
+  })
+
+  app.get('/healthz', async () => ({ ok: true }))
+  app.get('/readyz', async () => {
+    if (control.ready) return { ok: true }
+    throw new Refusal(503, draining.aborted ? 'the proxy is stopping' : 'warming at start has not finished')
+  })
+  app.register(async (guarded) => addApi(guarded, control, log, draining))
+
+  await app.listen({ ...control.config.admin?.listen })
+  const { address, family, port } = app.server.address() as AddressInfo
+  return { url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`, close: () => app.close() }
+}

@@ -1,0 +1,82 @@
+import { AggregatorRegistry } from 'prom-client'
+import { passReasons, refusalReasons } from '../policy/reasons.js'
+import { type Histogram, LATENCY_BOUNDS } from '../proxy/stats.js'
+import type { Status } from './control.js'
+
+interface Sample {
+  value: number
+  labels: Record<string, string | number>
+  metricName?: string
+}
+
+const NO_REASONS = Object.fromEntries(Object.keys({ ...passReasons, ...refusalReasons }).map((it) => [it, 0]))
+
+const metric = (type: string, name: string, help: string, values: Sample[]) => ({
+  type,
+  name: `herdgate_${name}`,
+  help,
+  values,
+  aggregator: 'first',
+})
+
+const gauge = (name: string, help: string, value: number | boolean) =>
+  metric('gauge', name, help, [{ value: Number(value), labels: {} }])
+
+function counter(name: string, help: string, label: string, counts: Record<string, number>) {
+  const samples = Object.entries(counts).map(([key, value]) => ({ value, labels: { [label]: key } }))
+  return metric('counter', name, help, samples)
+}
+
+function histogram(name: string, help: string, { counts, sumMs }: Histogram) {
+  let total = 0
+  const part = (suffix: string, value: number, labels = {}) => ({
+    metricName: `herdgate_${name}_${suffix}`,
+    value,
+    labels,
+  })
+  const buckets = counts.map((count, at) => {
+    const bound = LATENCY_BOUNDS[at]
+    total += count
+    return part('bucket', total, { le: bound === undefined ? '+Inf' : bound / 1000 })
+  })
+  return metric('histogram', name, help, [...buckets, part('sum', sumMs / 1000), part('count', total)])
+}
+
+/**
+ * A registry for one scrape. The counting was done elsewhere, perhaps in several workers, which is the case
+ * that prom-client's `aggregate` is for. Every label comes from a fixed list.
+ */
+export function metricsOf(status: Status, ready: boolean) {
+  const { queue, store, origin, cluster } = status
+  return AggregatorRegistry.aggregate([
+    [
+      counter('requests_total', "Visitors' requests, by how they were answered.", 'outcome', status.requests),
+      counter('bypasses_total', 'Requests that were not shared, by reason.', 'reason', {
+        ...NO_REASONS,
+        ...status.reasons,
+      }),
+      counter('origin_fetches_total', 'Requests sent to the origin, by result.', 'result', status.fetches),
+      histogram('wait_seconds', 'How long visitors waited for an answer to start.', status.wait),
+      histogram('origin_seconds', 'How long the origin took to start an answer.', status.originTime),
+      gauge('origin_active_requests', 'Requests at the origin now.', queue.active),
+      gauge('origin_queued_requests', 'Requests waiting for a turn at the origin.', queue.waiting),
+      gauge('origin_max_concurrent', "This machine's share of origin.maxConcurrent.", queue.limit),
+      gauge('origin_healthy', '0 while the origin is failing.', origin.healthy),
+      gauge('origin_servers', 'Origin servers configured.', origin.servers.length),
+      gauge('origin_servers_up', 'Origin servers in use.', origin.servers.filter(({ up }) => up).length),
+      gauge('store_pages', 'Pages stored.', store.pages),
+      gauge('store_bytes', 'Memory that pages take.', store.bytes),
+      gauge('store_max_bytes', 'Memory that pages may take.', store.maxBytes),
+      gauge('connections', "Visitors' open connections.", status.connections),
+      gauge('workers', 'Processes that answer visitors.', status.workers),
+      gauge('ready', '0 while warming at start and while draining.', ready),
+      gauge('start_time_seconds', 'When the proxy started, since the Unix epoch.', status.startedAt / 1000),
+      ...(cluster
+        ? [
+            gauge('cluster_connected', '0 while Redis is out of reach.', cluster.connected),
+            gauge('cluster_machines', 'Machines that share the origin.', cluster.machines),
+          ]
+        : []),
+    ],
+  ])
+}
