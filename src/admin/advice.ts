@@ -2,7 +2,8 @@ import { passReasons, refusalReasons } from '../policy/reasons.js'
 import type { Bypass } from '../proxy/stats.js'
 
 export interface Cause {
-  reason: Bypass['reason']
+  /** `many-values` is a parameter that splits one page into many. */
+  reason: Bypass['reason'] | 'many-values'
   /** The cookie, parameter, header, path rule or method responsible. */
   name?: string
   /** The path of a request that it applied to. */
@@ -15,7 +16,11 @@ export interface Advice {
   yaml?: string
 }
 
-const REASONS: Record<Bypass['reason'], string> = { ...passReasons, ...refusalReasons }
+const REASONS: Record<Cause['reason'], string> = {
+  ...passReasons,
+  ...refusalReasons,
+  'many-values': 'Each value of this parameter is a page of its own, built for one visitor.',
+}
 
 /** Errs towards personal: a missed hint costs a few hits, and a wrong one shows a visitor another's page. */
 const PERSONAL_NAME = new RegExp(
@@ -26,9 +31,7 @@ const PERSONAL_NAME = new RegExp(
   'i',
 )
 const VARYING_NAME = /lang|locale|currency|country|region|theme/i
-/** Names that speak of something done in the browser. */
-const HARMLESS_NAME =
-  /pop_?up|banner|notice|consent|gdpr|cookie|dismiss|seen|modal|analytic|track|pixel|^_[a-z]/i
+const TRACKING_NAME = /click|clid|campaign|cmp|source|medium|track|utm|cache_?bust/i
 const PERSONAL_PATH =
   /account|admin|log-?(in|out)|sign|auth|cart|basket|checkout|order|profile|wish|user|member|\.php/i
 
@@ -51,10 +54,19 @@ function cookieAdvice(name: string): Advice {
       yaml: `cookies: { vary: [${quoted(name)}] }`,
     }
   }
-  const doubt = HARMLESS_NAME.test(name) ? '' : 'Find out what sets it first. '
   return {
-    explanation: `${doubt}Ignore it only if PHP never reads it: the origin will no longer get it for shared pages.`,
+    explanation: 'Find what sets it, and ignore it only if PHP never reads it.',
     yaml: `cookies: { ignore: [${quoted(name)}] }`,
+  }
+}
+
+function parameterAdvice(name: string): Advice {
+  if (PERSONAL_NAME.test(name) || !TRACKING_NAME.test(name) || !LITERAL_NAME.test(name))
+    return { explanation: 'That is right if it changes the page, as a search or a filter does.' }
+  return {
+    explanation:
+      'Its name suggests tracking. Ignore it if PHP never reads it; scripts in the page still see it.',
+    yaml: `query: { ignore: [${quoted(name)}] }`,
   }
 }
 
@@ -69,6 +81,8 @@ function remedyFor({ reason, name = '', path = '' }: Cause): Advice | undefined 
   switch (reason) {
     case 'cookie':
       return cookieAdvice(name)
+    case 'many-values':
+      return parameterAdvice(name)
     case 'no-lifetime':
       return routeAdvice(path, 'If the page is the same for everyone, give it one.', 'ttl: 60s')
     case 'no-cache':

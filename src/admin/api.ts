@@ -6,12 +6,18 @@ import { rulesFor } from '../config/presets.js'
 import { LATENCY_BOUNDS } from '../proxy/stats.js'
 import { MAX_DOCUMENT_BYTES } from '../warm/limits.js'
 import { runWarming, type WarmEvent } from '../warm/run.js'
-import { adviceFor } from './advice.js'
-import type { Control } from './control.js'
+import type { Control, Status } from './control.js'
 import { requireToken } from './guard.js'
 import { readLimit, readPurge, readWarmJob } from './inputs.js'
+import { insightsOf } from './insights.js'
 import { metricsOf } from './metrics.js'
 import { Refusal } from './refusal.js'
+
+export interface StatusAnswer extends Status {
+  ready: boolean
+  /** The upper bounds of the histograms' buckets, in milliseconds. */
+  latencyBounds: number[]
+}
 
 const MAX_WARM_RUNS = 16
 
@@ -24,19 +30,18 @@ export function addApi(app: FastifyInstance, control: Control, log: Logger, drai
     return reply.type(registry.contentType).send(await registry.metrics())
   })
 
-  app.get('/api/status', async () => ({
-    ...(await control.status()),
-    ready: control.ready,
-    latencyBounds: LATENCY_BOUNDS,
-  }))
+  app.get(
+    '/api/status',
+    async (): Promise<StatusAnswer> => ({
+      ...(await control.status()),
+      ready: control.ready,
+      latencyBounds: LATENCY_BOUNDS,
+    }),
+  )
 
   app.get('/api/pages', async ({ query }) => ({ pages: await control.pages(readLimit(query)) }))
 
-  app.get('/api/bypasses', async ({ query }) => {
-    const limit = readLimit(query)
-    const { bypasses } = await control.status()
-    return { bypasses: bypasses.slice(0, limit).map((bypass) => ({ ...bypass, ...adviceFor(bypass) })) }
-  })
+  app.get('/api/insights', () => insightsOf(control))
 
   let compiled = { config: control.config, rules: rulesFor(control.config) }
   app.post('/api/purge', async ({ body, ip }) => {

@@ -4,6 +4,7 @@ import Fastify, { type FastifyError, type FastifyReply } from 'fastify'
 import type { Logger } from 'pino'
 import { addApi } from './api.js'
 import type { Control } from './control.js'
+import { addDashboard } from './dashboard.js'
 import { refuseForeign } from './guard.js'
 import { Refusal } from './refusal.js'
 
@@ -74,6 +75,7 @@ export async function listenForAdmin(
     if (control.ready) return { ok: true }
     throw new Refusal(503, draining.aborted ? 'the proxy is stopping' : 'warming at start has not finished')
   })
+  app.register(addDashboard)
   app.register(async (guarded) => addApi(guarded, control, log, draining))
 
   await app.listen({ ...control.config.admin?.listen })

@@ -1,0 +1,84 @@
+/** @import { Insights } from '../src/admin/insights.js' */
+import { call, hasToken, keepToken, Unauthorized } from './api.js'
+import { find } from './dom.js'
+import { showFindings, watchCopyButtons } from './findings.js'
+import { showPages, watchPageButtons } from './pages.js'
+import { showStatus } from './status.js'
+import { showVerdict } from './verdict.js'
+
+const STATUS_EVERY_MS = 1000
+/** Insights cost the proxy a pass over its ranking. */
+const INSIGHTS_EVERY_MS = 3000
+
+const signIn = find('#sign-in')
+const tokenField = /** @type {HTMLInputElement} */ (find('#token'))
+const pause = find('#pause')
+let paused = false
+let insightsDueAt = 0
+/** @type {Insights} */
+let insights
+
+/** @param {'dashboard' | 'sign-in'} view */
+function showView(view) {
+  signIn.hidden = view !== 'sign-in'
+  for (const selector of ['main', '#pause', '#health']) find(selector).hidden = view !== 'dashboard'
+  find('#trouble').hidden = true
+}
+
+async function read() {
+  const status = await (await call('status')).json()
+  if (performance.now() >= insightsDueAt) {
+    insights = await (await call('insights')).json()
+    insightsDueAt = performance.now() + INSIGHTS_EVERY_MS
+    showPages(insights)
+    showFindings(insights.findings)
+  }
+  showView('dashboard')
+  showStatus(status)
+  showVerdict(status, insights)
+}
+
+/** @param {Error} error */
+function showFailure(error) {
+  if (error instanceof Unauthorized) {
+    showView('sign-in')
+    find('#token-error').textContent = hasToken() ? 'That token is wrong.' : ''
+    tokenField.focus()
+    return
+  }
+  const trouble = find('#trouble')
+  find('#health').hidden = true
+  if (trouble.hidden) trouble.textContent = `Herdgate does not answer (${error.message}). Trying again.`
+  trouble.hidden = false
+}
+
+/** One at a time, so that an older answer never replaces a newer one. */
+let updating = Promise.resolve()
+function update() {
+  updating = updating.then(read).catch(showFailure)
+  return updating
+}
+
+function updateAll() {
+  insightsDueAt = 0
+  update()
+}
+
+async function poll() {
+  if (!paused && signIn.hidden && !document.hidden) await update()
+  setTimeout(poll, STATUS_EVERY_MS)
+}
+
+signIn.addEventListener('submit', (event) => {
+  event.preventDefault()
+  keepToken(tokenField.value.trim())
+  tokenField.value = ''
+  updateAll()
+})
+pause.addEventListener('click', () => {
+  paused = !paused
+  pause.textContent = paused ? 'Resume' : 'Pause'
+})
+watchPageButtons(updateAll)
+watchCopyButtons()
+poll()

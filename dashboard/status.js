@@ -1,0 +1,67 @@
+/** @import { StatusAnswer } from '../src/admin/api.js' */
+/** @import { Rates, Sample } from './rates.js' */
+import { showCharts } from './charts.js'
+import { fill, find, showList } from './dom.js'
+import { megabytes, percent, rate, whole } from './format.js'
+import { ratesBetween } from './rates.js'
+
+const SMOOTHING_SAMPLES = 5
+const HISTORY_SECONDS = 600
+
+/** @type {Sample[]} */
+let samples = []
+/** @type {Rates[]} */
+let history = []
+
+/** @param {StatusAnswer} status */
+function showHealth({ origin, queue, ready, cluster, workers }) {
+  /** @type {Map<string, 'good' | 'bad' | 'plain'>} */
+  const tones = new Map()
+  if (origin.healthy) tones.set('Origin healthy', 'good')
+  else tones.set('Origin failing', 'bad')
+  for (const { url, up } of origin.servers) if (!up) tones.set(`${url} is down`, 'bad')
+  if (queue.waiting > 0) tones.set('Origin at its cap', 'bad')
+  if (!ready) tones.set('Not ready: warming or stopping', 'plain')
+  if (cluster?.connected) tones.set(`Machines: ${cluster.machines}`, 'good')
+  else if (cluster) tones.set('Redis out of reach', 'bad')
+  if (workers > 1) tones.set(`${workers} workers`, 'plain')
+  showList(find('#health'), '#health-item', tones, (item, tone) => {
+    fill(item, { text: item.dataset.key })
+    item.className = tone
+  })
+}
+
+/**
+ * @param {StatusAnswer} status
+ * @param {Rates} [rates]
+ */
+function showTiles({ queue, store, connections }, rates) {
+  fill(find('#tiles'), {
+    visitors: rates ? rate(rates.visitors) : '–',
+    connections: `${whole(connections)} connected`,
+    fetches: rates ? rate(rates.fetches) : '–',
+    failures: `${rate(rates?.failures ?? 0)} fail`,
+    spared: rates?.visitors ? percent(rates.spared / rates.visitors) : '–',
+    passes: `${rate(rates?.passes ?? 0)} pass through`,
+    slots: `${whole(queue.active)} of ${whole(queue.limit)}`,
+    queued: `${whole(queue.waiting)} in the queue`,
+    pages: whole(store.pages),
+    memory: `${megabytes(store.bytes)} of ${megabytes(store.maxBytes)}`,
+  })
+}
+
+/** @param {StatusAnswer} status */
+export function showStatus(status) {
+  const sample = { at: Date.now() / 1000, status }
+  // Totals start again with the proxy.
+  samples = samples
+    .filter((earlier) => earlier.status.startedAt === status.startedAt)
+    .slice(-SMOOTHING_SAMPLES)
+  const rates = samples[0] && ratesBetween(samples[0], sample)
+  samples.push(sample)
+  if (rates)
+    history = [...history.filter(({ at }) => at > sample.at - HISTORY_SECONDS && at < sample.at), rates]
+  showHealth(status)
+  showTiles(status, rates)
+  showCharts(history)
+}

@@ -1,0 +1,58 @@
+/** @import { StatusAnswer } from '../src/admin/api.js' */
+/** @import { Insights } from '../src/admin/insights.js' */
+import { fill, find } from './dom.js'
+import { amount, duration, urlParts, whole } from './format.js'
+
+/**
+ * @typedef {{ title: string, subject?: string, summary: string, explanation?: string, yaml?: string }} Verdict
+ * @param {StatusAnswer} status
+ * @param {Insights} insights
+ * @returns {Verdict & { tone: string }}
+ */
+function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
+  if (!origin.healthy) {
+    return {
+      tone: 'bad',
+      title: 'The origin is failing',
+      subject: origin.servers.map(({ url }) => url).join(', '),
+      summary: 'Stored pages are served where that is allowed. Herdgate probes the origin until it is back.',
+    }
+  }
+  if (heaviest) {
+    const { url, busyWorkers, fetchRate, rebuildSeconds, explanation, yaml } = heaviest
+    return {
+      tone: 'bad',
+      title: 'Heaviest on the origin now',
+      subject: urlParts(url).target,
+      summary:
+        `It keeps ${amount(busyWorkers)} of your ${whole(queue.limit)} PHP workers busy: ` +
+        `${amount(fetchRate)} builds a second, of ${duration(rebuildSeconds * 1000)} each.`,
+      explanation: explanation ?? 'It is shared, but is rebuilt most of the time. A longer ttl would help.',
+      yaml,
+    }
+  }
+  if (!top) return { tone: '', title: 'Waiting for visitors', summary: 'The costliest page will show here.' }
+  if (queue.waiting > 0) {
+    return {
+      tone: 'bad',
+      title: 'The origin is at its cap',
+      summary: 'No one page stands out. See below why requests bypass the cache, or warm the cold pages.',
+    }
+  }
+  return {
+    tone: 'good',
+    title: 'No page is straining the origin',
+    summary: `With no cache the costliest, ${urlParts(top.url).target}, would take ${amount(top.score)} PHP workers. You have ${whole(queue.limit)}.`,
+  }
+}
+
+/**
+ * The one thing to know first.
+ * @param {StatusAnswer} status
+ * @param {Insights} insights
+ */
+export function showVerdict(status, insights) {
+  const { tone, title, subject, summary, explanation, yaml } = verdictOf(status, insights)
+  find('#verdict').className = `card ${tone}`
+  fill(find('#verdict'), { title, subject, summary, explanation, yaml })
+}

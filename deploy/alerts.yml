@@ -1,0 +1,79 @@
+# Prometheus alert rules for Herdgate. HerdgateDown expects the scrape job to be named herdgate.
+groups:
+  - name: herdgate
+    rules:
+      - alert: HerdgateDown
+        expr: up{job="herdgate"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Herdgate on {{ $labels.instance }} does not answer"
+          description: Check the process, and that the scrape sends admin.token.
+
+      - alert: HerdgateOriginFailing
+        expr: herdgate_origin_healthy == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The origin behind {{ $labels.instance }} is failing"
+          description: Stored pages are still served, but carts and checkouts are not.
+
+      - alert: HerdgateVisitorErrors
+        expr: |
+          sum without (outcome) (rate(herdgate_requests_total{outcome="error"}[5m]))
+            / sum without (outcome) (rate(herdgate_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.instance }} get an error page"
+          description: Herdgate's log names the cause.
+
+      - alert: HerdgateOriginErrors
+        expr: |
+          sum without (result) (rate(herdgate_origin_fetches_total{result="failed"}[5m]))
+            / sum without (result) (rate(herdgate_origin_fetches_total[5m])) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of fetches from {{ $labels.instance }} fail"
+          description: Stale copies may be hiding this from visitors. Read PHP's error log.
+
+      - alert: HerdgateOriginServerDown
+        expr: herdgate_origin_servers_up < herdgate_origin_servers
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has dropped an origin server"
+          description: The dashboard names it.
+
+      - alert: HerdgateOriginQueue
+        expr: avg_over_time(herdgate_origin_queued_requests[2m]) > herdgate_origin_max_concurrent
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Requests queue for the origin on {{ $labels.instance }}"
+          description: The dashboard shows the heaviest page, and why requests bypass the cache.
+
+      - alert: HerdgateVisitorsWait
+        expr: histogram_quantile(0.95, rate(herdgate_wait_seconds_bucket[5m])) > 2.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "One request in twenty waits {{ $value | humanizeDuration }} on {{ $labels.instance }}"
+          description: Warm the cold pages, or give slow ones a stale window.
+
+      - alert: HerdgateNotReady
+        expr: herdgate_ready == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is still warming or draining"
+          description: A load balancer that reads /readyz sends it no visitors.
+
+      - alert: HerdgateRedisUnreachable
+        expr: herdgate_cluster_connected == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Redis"
+          description: It carries on alone, and gets other machines' purges when Redis is back.

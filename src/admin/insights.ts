@@ -1,0 +1,72 @@
+import { nameOf, pathOf, splitUrl } from '../policy/target.js'
+import type { Bypass } from '../proxy/stats.js'
+import type { PageRow } from '../store/ranking.js'
+import { type Advice, adviceFor, type Cause } from './advice.js'
+import type { Control } from './control.js'
+
+export interface WeighedPage extends PageRow {
+  /** fetchRate × rebuildSeconds: the PHP workers that the page occupies as things are. */
+  busyWorkers: number
+}
+
+export interface Finding extends Required<Cause>, Advice {
+  /** Requests since start; for `many-values`, distinct values. */
+  count: number
+}
+
+/** What the dashboard shows beside its charts. */
+export interface Insights {
+  pages: WeighedPage[]
+  /** The page that occupies the most workers, if one occupies enough to matter. */
+  heaviest?: WeighedPage & Partial<Advice>
+  findings: Finding[]
+}
+
+const ROWS_READ = 1000
+const ROWS_SHOWN = 50
+const FINDINGS_SHOWN = 30
+const HEAVY_WORKERS = 0.5
+const MANY_VALUES = 10
+
+const targetOf = (row: PageRow) => splitUrl(row.url)?.target ?? ''
+
+/** Parameters that give nearly every visitor a page of their own. They bypass nothing, but cost as much. */
+function splittingParameters(rows: PageRow[]): Omit<Finding, keyof Advice>[] {
+  const seen = new Map<string, { pairs: Set<string>; path: string }>()
+  for (const row of rows.filter(({ shared, missRate }) => shared && missRate > 0.5)) {
+    const target = targetOf(row)
+    const path = pathOf(target)
+    // A parameter with no value may itself be a token.
+    for (const pair of target.slice(path.length + 1).match(/[^&=]+=[^&]*/g) ?? []) {
+      const parameter = seen.get(nameOf(pair)) ?? { pairs: new Set(), path }
+      seen.set(nameOf(pair), parameter)
+      parameter.pairs.add(pair)
+    }
+  }
+  return [...seen]
+    .filter(([, { pairs }]) => pairs.size >= MANY_VALUES)
+    .map(([name, { pairs, path }]) => ({ reason: 'many-values', name, path, count: pairs.size }))
+}
+
+function adviceForPage(page: PageRow, bypasses: Bypass[]): Advice | undefined {
+  const reason = page.reason as Bypass['reason'] | undefined
+  const path = pathOf(targetOf(page))
+  const name = bypasses.find((bypass) => bypass.reason === reason && bypass.path === path)?.name
+  return reason && adviceFor({ reason, name, path })
+}
+
+export async function insightsOf(control: Control): Promise<Insights> {
+  const [rows, { bypasses }] = await Promise.all([control.pages(ROWS_READ), control.status()])
+  const pages = rows.map((row) => ({ ...row, busyWorkers: row.fetchRate * row.rebuildSeconds }))
+  const [heaviest] = pages
+    .filter((page) => page.busyWorkers >= HEAVY_WORKERS)
+    .sort((a, b) => b.busyWorkers - a.busyWorkers)
+  return {
+    pages: pages.slice(0, ROWS_SHOWN),
+    heaviest: heaviest && { ...heaviest, ...adviceForPage(heaviest, bypasses) },
+    findings: [...bypasses, ...splittingParameters(rows)]
+      .sort((a, b) => b.count - a.count)
+      .slice(0, FINDINGS_SHOWN)
+      .map((cause) => ({ ...cause, ...adviceFor(cause) })),
+  }
+}
