@@ -25,6 +25,12 @@ export interface Shelf {
   put(copy: Copy): void
 }
 
+interface HubParts {
+  shelf?: Shelf
+  upstream?: Coordinator
+  backoff?: Backoff
+}
+
 interface Entry {
   request: ClaimRequest
   /** Unset once the claimant has its turn. */
@@ -49,12 +55,13 @@ export class Hub implements Coordinator {
   readonly #locks = new Map<string, Lock>()
   readonly #listeners = new PurgeListeners()
   readonly #purges = new PurgeLog()
-  readonly #backoff = new Backoff()
+  readonly #backoff: Backoff
   readonly #clock: Clock
   readonly #shelf: Shelf | undefined
   readonly #upstream: Coordinator | undefined
 
-  constructor(clock: Clock, { shelf, upstream }: { shelf?: Shelf; upstream?: Coordinator } = {}) {
+  constructor(clock: Clock, { shelf, upstream, backoff = new Backoff() }: HubParts = {}) {
+    this.#backoff = backoff
     this.#clock = clock
     this.#shelf = shelf
     this.#upstream = upstream
@@ -158,7 +165,7 @@ export class Hub implements Coordinator {
     const { key } = entry.request
     const wake = (turn: Turn) => {
       for (const waiter of lock.waiters) {
-        if (turn.kind === 'copy' && turn.copy.id === waiter.request.have) continue
+        if (turn.kind === 'copy' && waiter.request.have?.includes(turn.copy.id)) continue
         lock.waiters.delete(waiter)
         this.#give(waiter, turn)
       }

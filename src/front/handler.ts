@@ -7,7 +7,7 @@ import { isEventStream } from '../policy/lifetime.js'
 import { type Ask, classify } from '../policy/request.js'
 import { answer, hit } from '../proxy/gate.js'
 import { errorResponse, hitNote, pageResponse, type Response, serialiseHead } from '../proxy/response.js'
-import { headOf, type Incoming } from './incoming.js'
+import { headOf, type Incoming, isWellFormed } from './incoming.js'
 import { isGone, type Outgoing, writeInterim, writeResponse } from './outgoing.js'
 
 /** Answers the requests that reach the HTTP server. */
@@ -26,8 +26,12 @@ export class Handler {
     try {
       const askedAt = context.clock.now()
       const head = headOf(incoming, target)
-      const ask = classify(context.rules, head)
-      const response = ask ? await this.#respond(ask, incoming, outgoing) : this.#refuse(head.method, askedAt)
+      const wellFormed = isWellFormed(head)
+      const hasHost = incoming.httpVersion === '1.0' || field(head.headers, 'host') !== undefined
+      const ask = wellFormed && hasHost ? classify(context.rules, head) : undefined
+      const response = ask
+        ? await this.#respond(ask, incoming, outgoing)
+        : this.#refuse(head.method, wellFormed ? 'bad-host' : 'bad-request', askedAt)
       if (response.tunnel && !isGone(outgoing)) this.#tunnel(incoming.socket, response, response.tunnel)
       else {
         if (isEventStream(response.headers)) this.#trackEndless(outgoing)
@@ -56,9 +60,9 @@ export class Handler {
     for (const stream of this.#endless) stream.destroy()
   }
 
-  #refuse(method: string, now: number): Response {
+  #refuse(method: string, reason: string, now: number): Response {
     this.#lane.context.tally.answered('error', 0)
-    return errorResponse(method, { status: 400, reason: 'bad-host' }, '', now)
+    return errorResponse(method, { status: 400, reason }, '', now)
   }
 
   #respond(ask: Ask, incoming: Incoming, outgoing: Outgoing): Response | Promise<Response> {

@@ -7,7 +7,7 @@ import { TIMEOUTS } from '../lane/connections.js'
 import type { Context } from '../proxy/context.js'
 import { errorResponse, serialiseHead } from '../proxy/response.js'
 import { Http1Request, type Incoming } from './incoming.js'
-import type { Outgoing } from './outgoing.js'
+import { type Outgoing, writeResponse } from './outgoing.js'
 
 export const MAX_REQUEST_HEAD_BYTES = 32 * 1024
 
@@ -28,8 +28,15 @@ export function createHttpServer(
   /** Pipelined requests are taken one at a time, as on the lane: the first may change what the second sees. */
   function inTurn(socket: Duplex, act: () => void): void {
     const before = latest.get(socket)
-    if (before && !before.writableFinished) before.once('close', () => socket.writable && act())
-    else act()
+    const actIfOpen = () => socket.writable && act()
+    if (before && !before.closed) before.once('close', actIfOpen)
+    else actIfOpen()
+  }
+
+  function takeUp({ socket }: IncomingMessage, outgoing: ServerResponse, act: () => void): void {
+    if (socket instanceof Bridge) socket.track(outgoing)
+    inTurn(socket, act)
+    latest.set(socket, outgoing)
   }
 
   function refuse(socket: Duplex, failure: { status: number; reason: string }): void {
@@ -60,17 +67,10 @@ export function createHttpServer(
           // Uploads are limited by their pace, and idle connections by the lane.
           requestTimeout: 0,
           keepAliveTimeout: 0,
+          // Refused in its turn, like any other bad Host.
+          requireHostHeader: false,
         },
-        (incoming, outgoing) => {
-          const { socket } = incoming
-          if (socket instanceof Bridge) socket.track(outgoing)
-          latest.set(socket, outgoing)
-          if (outgoing.socket) route(incoming, outgoing)
-          else
-            outgoing.once('socket', () =>
-              process.nextTick(() => socket.writable && route(incoming, outgoing)),
-            )
-        },
+        (incoming, outgoing) => takeUp(incoming, outgoing, () => route(incoming, outgoing)),
       ),
     // The router would decode the target, and refuse some that the origin may want.
     rewriteUrl: () => '/',
@@ -85,6 +85,16 @@ export function createHttpServer(
 
   // Beyond its default count, Node drops header lines without a word. The size limit is enough.
   app.server.maxHeadersCount = 0
+  app.server.on('checkExpectation', (incoming, outgoing) =>
+    takeUp(incoming, outgoing, () => {
+      const failure = { status: 417, reason: 'bad-request' }
+      writeResponse(
+        outgoing,
+        errorResponse(incoming.method as string, failure, '', context.clock.now()),
+        false,
+      )
+    }),
+  )
   app.server.on('connect', (_, socket) =>
     refuse(
       socket.on('error', () => {}),

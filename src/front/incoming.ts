@@ -1,8 +1,8 @@
-import { IncomingMessage } from 'node:http'
+import { IncomingMessage, validateHeaderName, validateHeaderValue } from 'node:http'
 import { Http2ServerRequest } from 'node:http2'
 import { Bridge } from '../lane/bridge.js'
 import { peerOf } from '../lane/connection.js'
-import { endToEnd, field, without } from '../policy/fields.js'
+import { eachField, endToEnd, field, without } from '../policy/fields.js'
 import type { RequestHead } from '../policy/request.js'
 
 export type Incoming = IncomingMessage | Http2ServerRequest
@@ -37,6 +37,19 @@ function http2Fields({ rawHeaders, headers }: Http2ServerRequest): string[] {
   if (authority !== undefined) fields.unshift('host', authority)
   if (headers.cookie !== undefined) fields.push('cookie', headers.cookie)
   return fields
+}
+
+/** Older llhttp lets a space into a name, and nghttp2 control characters into a value. No origin should see them. */
+export function isWellFormed({ target, headers }: RequestHead): boolean {
+  try {
+    eachField(headers, (name, value) => {
+      validateHeaderName(name)
+      validateHeaderValue(name, value)
+    })
+    return /^[!-\xff]+$/.test(target)
+  } catch {
+    return false
+  }
 }
 
 export function headOf(request: Incoming, target: string): RequestHead {

@@ -37,8 +37,8 @@ export type Turn =
 export interface ClaimRequest {
   key: string
   address: string
-  /** The id of a copy that is of no use to the claimant. */
-  have?: string
+  /** The ids of copies that are of no use to the claimant. */
+  have?: string[]
   /** How long a build may run before one more may start. */
   lockTimeout: number
 }

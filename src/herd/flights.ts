@@ -44,7 +44,7 @@ class Flight<T> {
   readonly #urgency: Urgency
   #landed: Landing<T> | undefined
   #waiting: Claim | undefined
-  #have: string | undefined
+  #have: string[]
   #callers = 1
   #builds = 0
   #started = 0
@@ -59,7 +59,7 @@ class Flight<T> {
     private readonly close: () => void,
   ) {
     this.#urgency = { priority }
-    this.#have = job.have
+    this.#have = job.have === undefined ? [] : [job.have]
     this.#claim()
   }
 
@@ -120,7 +120,7 @@ class Flight<T> {
     if (purgedSince(claimedAt, turn.copy)) return this.#claim()
     const value = this.job.adopt(turn.copy)
     if (value !== undefined) return this.#land({ kind: 'shared', value })
-    this.#have = turn.copy.id
+    this.#have = [...this.#have, turn.copy.id]
     return this.#claim()
   }
 

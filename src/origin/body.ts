@@ -1,4 +1,8 @@
 import type { Writable } from 'node:stream'
+import type { Clock } from '../herd/clock.js'
+import type { Failure } from '../herd/coordinator.js'
+
+export const CUT_SHORT: Failure = { status: 502, reason: 'origin-broke', responded: true }
 
 /** Where a body's bytes come from. */
 export interface Source {
@@ -87,6 +91,7 @@ export class Body {
   /** Everything so far. Unset once readers can no longer join. */
   #received: Buffer[] | undefined = []
   #keeper: Keeper | undefined
+  #onRest: (() => void) | undefined
   #released = false
   #paused = false
 
@@ -115,6 +120,7 @@ export class Body {
     this.#received?.push(chunk)
     for (const reader of this.#readers) reader.add(chunk)
     this.#paused = this.#isCongested()
+    if (this.#paused) this.#onRest?.()
     return !this.#paused
   }
 
@@ -123,6 +129,21 @@ export class Body {
     this.state = state
     this.#stopKeeping(state === 'whole' && this.#received ? this.#received : 'cut')
     for (const reader of this.#readers) reader.flush()
+    this.#onRest?.()
+  }
+
+  /**
+   * Waits up to `ms` for the end. Most bodies make it, and can then be sent in one write, or replaced by an
+   * error or a stale copy if they turn out to be cut short.
+   */
+  async linger(clock: Clock, ms: number): Promise<void> {
+    if (this.state !== 'arriving' || this.#paused) return
+    let cancelTimer = () => {}
+    await new Promise<void>((resolve) => {
+      this.#onRest = resolve
+      cancelTimer = clock.after(ms, resolve)
+    })
+    cancelTimer()
   }
 
   /** Must be called before `release`. */

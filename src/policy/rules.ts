@@ -103,8 +103,9 @@ function segmentMatcher(runs: string[]): RegExp | undefined {
 
 /** A path matches with or without its closing slash. */
 function pathMatcher(glob: string, flags: string): RegExp {
-  const { source } = picomatch.makeRe(glob.replace(/(.)\/$/, '$1').replace(/[()|]/g, '\\$&'), GLOB)
-  return new RegExp(source.replace(/\$$/, '\\/?$'), flags)
+  // Only after a named segment does picomatch let `/**/` stand for no depth at all, so one is lent to it.
+  const { source } = picomatch.makeRe(`ROOT${glob.replace(/\/$/, '').replace(/[()|]/g, '\\$&')}`, GLOB)
+  return new RegExp(source.replace('ROOT', '').replace(/\$(?=(?:\)\$)?$)/, '\\/?$'), flags)
 }
 
 /** Percent-encoding undone, one character for each byte. Bad escapes stay as they are. */

@@ -85,9 +85,15 @@ export function readTarget(rules: Rules, host: string, hostname: string, sent: s
 
   let route = findRoute(rules, host, hostname, path, 'exact')
   if (rules.hasPassRoutes) {
-    const respelled = route?.cache === false ? route : findRoute(rules, host, hostname, plain, 'loose')
-    if (respelled?.cache === false) {
-      route = respelled
+    // WordPress takes `..` for a name, where a web server would follow it.
+    const spellings = plain === path ? [plain] : [plain, path.replace(/\/\.\.?(?=\/|$)/g, '/_')]
+    const candidates = [
+      route,
+      ...spellings.map((spelling) => findRoute(rules, host, hostname, spelling, 'loose')),
+    ]
+    const passing = candidates.find((candidate) => candidate?.cache === false)
+    if (passing) {
+      route = passing
       objection ??= { reason: 'route', names: [route.path], changesState: false }
     }
   }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { Result } from '../herd/coordinator.js'
 import { type Labels, type Mark, purgedSince } from '../herd/purge.js'
-import type { Body } from '../origin/body.js'
+import { type Body, CUT_SHORT } from '../origin/body.js'
 import { decoded } from '../origin/decoding.js'
 import type { OriginResponse } from '../origin/exchange.js'
 import { type Fields, field, without } from '../policy/fields.js'
@@ -90,8 +90,7 @@ export class Arrival {
     const chunks = await this.collect()
     if (chunks === 'too-large') return { kind: 'private', reason: chunks }
     if (chunks === 'no-room') return { kind: 'abandoned' }
-    if (chunks === 'cut')
-      return { kind: 'failed', failure: { status: 502, reason: 'origin-broke', responded: true } }
+    if (chunks === 'cut') return { kind: 'failed', failure: CUT_SHORT }
     const page = new Page(
       this.#record(),
       this.#ask.address,

@@ -1,5 +1,4 @@
 import type { Failure, Result } from '../herd/coordinator.js'
-import { deferred } from '../herd/deferred.js'
 import { coversFailure } from '../herd/expiry.js'
 import type { Landing } from '../herd/flights.js'
 import type { Urgency } from '../herd/governor.js'
@@ -16,10 +15,7 @@ import { Arrival } from './arrival.js'
 import type { Context } from './context.js'
 import { storedUnder } from './lookup.js'
 
-/**
- * Waiters hear of an answer once its body is whole, or after this long. Most bodies make it, and can then be
- * sent in one write, or replaced by a stale copy if they turn out to be cut short.
- */
+/** Waiters hear of an answer once its body is whole, or after this long. */
 export const LINGER_MS = 25
 
 export interface Fetch {
@@ -145,10 +141,8 @@ async function land(
     report(context, ask, arrival, verdict.kind === 'validate' ? verdict.reason : shortfall)
     return result
   })
-  const lingered = deferred<undefined>()
-  const cancelLinger = clock.after(LINGER_MS, () => lingered.resolve(undefined))
-  const early = await Promise.race([finished, lingered.promise])
-  cancelLinger()
+  await arrival.body.linger(clock, LINGER_MS)
+  const early = arrival.body.state === 'arriving' ? undefined : await finished
   if (early?.kind === 'failed') return early
   return verdict.kind === 'share'
     ? { kind: 'shared', value: arrival, finished }
@@ -173,9 +167,7 @@ function report(
   const now = clock.now()
   const url = unsharedReason ? withoutValues(urlOf(ask)) : urlOf(ask)
   const ms = arrival.page?.record.buildMs ?? arrival.response.delay
-  const demand = ranking.of(url, now)
-  // A quick error says nothing of what the page costs.
-  if (!isFailure(arrival.response.status) || demand.rebuildMs === 0) demand.built(ms)
+  const demand = ranking.fetched(url, now, ms, isFailure(arrival.response.status))
   if (!unsharedReason) demand.shared = true
   log.info(
     { url, status: arrival.wireStatus, ms, shared: !unsharedReason, reason: unsharedReason },

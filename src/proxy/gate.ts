@@ -64,7 +64,7 @@ function count(
   const demand = ranking.count(
     ranking.of(shared ? urlOf(ask) : withoutValues(urlOf(ask)), now),
     now,
-    outcome !== 'hit',
+    !note.parameters.startsWith('hit'),
   )
   if (!isBypass(detail)) return
   demand.reason = detail

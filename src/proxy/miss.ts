@@ -167,5 +167,5 @@ async function arrivalAnswer(
   if (ask.conditional && isNotModified(notable, status, headers, now)) {
     return finish(304, notModifiedHeaders(headers), undefined, EMPTY, note)
   }
-  return relayedResponse(ask, status, headers, body, note) ?? pass(context, ask, visit, 'too-large', key)
+  return relayedResponse(ask, status, headers, body, note, now) ?? pass(context, ask, visit, 'too-large', key)
 }

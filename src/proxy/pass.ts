@@ -3,12 +3,15 @@ import type { Mark } from '../herd/purge.js'
 import type { OriginResponse } from '../origin/exchange.js'
 import { field } from '../policy/fields.js'
 import { isPlain, passHeaders } from '../policy/forwarding.js'
-import { isFailure, judgeResponse } from '../policy/lifetime.js'
+import { isEventStream, isFailure, judgeResponse } from '../policy/lifetime.js'
 import { type Ask, classifyUrl, keyOf, urlOf } from '../policy/request.js'
 import { readTarget, withoutValues } from '../policy/target.js'
 import type { Context, Visit } from './context.js'
 import { receive } from './fetch.js'
 import { EMPTY, errorResponse, finish, type Note, type Response, relayedResponse } from './response.js'
+
+/** A visitor gets the head of a pass once its body is whole, or after this long. */
+export const PASS_LINGER_MS = 5
 
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE'])
 
@@ -52,9 +55,17 @@ export async function pass(
     return { ...finish(101, reply.headers, undefined, EMPTY, note), tunnel: reply.socket }
 
   if (!isFailure(reply.status)) outage.succeeded()
-  ranking.of(url, reply.receivedAt).built(reply.delay)
+  ranking.fetched(url, reply.receivedAt, reply.delay, isFailure(reply.status))
+  if (!isEventStream(reply.headers)) await reply.body.linger(clock, PASS_LINGER_MS)
   const learnsFrom = rememberedKey ?? (ask.mayUse === 'public' ? keyOf(ask) : undefined)
-  const response = relayedResponse(ask, reply.status, reply.headers, reply.body, note) as Response
+  const response = relayedResponse(
+    ask,
+    reply.status,
+    reply.headers,
+    reply.body,
+    note,
+    clock.now(),
+  ) as Response
   if (learnsFrom === undefined || !learn(context, ask, learnsFrom, reply, since)) reply.body.release()
   if (!SAFE_METHODS.has(method) && reply.status < 400) await invalidate(context, ask, reply)
   return response

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { Failure } from '../herd/coordinator.js'
-import type { Body, Reader } from '../origin/body.js'
+import { type Body, CUT_SHORT, type Reader } from '../origin/body.js'
 import { acceptedCodings, isNotModified, notModifiedHeaders, wantedRange } from '../policy/conditional.js'
 import { type Fields, field, without } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
@@ -98,11 +98,13 @@ export function relayedResponse(
   headers: Fields,
   body: Body,
   note: Note,
+  now: number,
 ): Response | undefined {
   const length = field(headers, 'content-length')
   const others = length === undefined ? headers : without(headers, (name) => name === 'content-length')
   if (ask.head.method === 'HEAD' || status === 204 || status === 304)
     return finish(status, others, length, EMPTY, note)
+  if (body.state === 'cut') return errorResponse(ask.head.method, CUT_SHORT, note.parameters, now)
   const { whole } = body
   if (whole) return finish(status, others, whole.length, whole, note)
   const reader = body.reader()

@@ -9,6 +9,8 @@ export interface PageRow {
   requestRate: number
   /** The share of those that waited for the origin, from 0 to 1. */
   missRate: number
+  /** Requests a second that reached the origin, refreshes included. */
+  fetchRate: number
   rebuildSeconds: number
   /** requestRate × rebuildSeconds: the PHP workers that this page would occupy with no cache. */
   score: number
@@ -29,6 +31,7 @@ const ENTRY_BYTES = 260
 export class Demand {
   requests = 0
   misses = 0
+  fetches = 0
   rebuildMs = 0
   shared = false
   reason: string | undefined
@@ -54,7 +57,7 @@ export class Demand {
     return (this.rate(now) * this.rebuildMs) / 1000
   }
 
-  built(tookMs: number): void {
+  measure(tookMs: number): void {
     this.rebuildMs = this.rebuildMs === 0 ? Math.max(tookMs, 1) : (this.rebuildMs * 3 + tookMs) / 4
   }
 }
@@ -87,23 +90,36 @@ export class Ranking {
   ofPage({ record }: Page, now: number): Demand {
     const demand = this.of(urlOf(record), now)
     demand.shared = true
-    if (demand.rebuildMs === 0) demand.built(record.buildMs)
+    if (demand.rebuildMs === 0) demand.measure(record.buildMs)
     return demand
   }
 
   /** Counts a request. A caller that keeps the result spares all but one lookup a second. */
   count(demand: Demand, now: number, missed: boolean): Demand {
-    let current = demand
-    if (now - demand.fadedAt >= FADE_EVERY_MS) {
-      current = this.#demands.get(demand.url) ?? demand
-      if (!this.#demands.has(demand.url)) this.#demands.set(demand.url, demand)
-      const fading = current.fading(now)
-      current.requests *= fading
-      current.misses *= fading
-      current.fadedAt = now
-    }
+    const current = this.#faded(demand, now)
     current.requests++
     if (missed) current.misses++
+    return current
+  }
+
+  /** Counts an answer from the origin. A quick error says nothing of what the page costs. */
+  fetched(url: string, now: number, tookMs: number, failed: boolean): Demand {
+    const demand = this.#faded(this.of(url, now), now)
+    demand.fetches++
+    if (!failed || tookMs > demand.rebuildMs) demand.measure(tookMs)
+    return demand
+  }
+
+  #faded(demand: Demand, now: number): Demand {
+    if (now - demand.fadedAt < FADE_EVERY_MS) return demand
+    const known = this.#demands.get(demand.url)
+    if (!known) this.#demands.set(demand.url, demand)
+    const current = known ?? demand
+    const fading = current.fading(now)
+    current.requests *= fading
+    current.misses *= fading
+    current.fetches *= fading
+    current.fadedAt = now
     return current
   }
 
@@ -119,6 +135,7 @@ export class Ranking {
         url: demand.url,
         requestRate: demand.rate(now),
         missRate: demand.requests > 0 ? demand.misses / demand.requests : 0,
+        fetchRate: (demand.fetches * demand.fading(now) * 1000) / MEMORY_MS,
         rebuildSeconds: demand.rebuildMs / 1000,
         score: demand.score(now),
         shared: demand.shared,
