@@ -2,7 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pino } from 'pino'
-import { startProxy } from '../../dist/index.js'
+import { readSettings } from '../../dist/config/load.js'
+import { LINGER_MS } from '../../dist/proxy/fetch.js'
+import { PASS_LINGER_MS } from '../../dist/proxy/pass.js'
+import { Herdgate } from '../../dist/runtime/herdgate.js'
 import { fetchWhole, open } from './client.js'
 import { manualClock } from './clock.js'
 import { scriptedOrigin } from './origin.js'
@@ -31,7 +34,7 @@ export async function testProxy(t, settings, clock = manualClock()) {
   const logs = []
   const log = pino({}, { write: (line) => logs.push(JSON.parse(line)) })
   const listen = '127.0.0.1:0'
-  const herdgate = await startProxy({ listen, ...settings }, { clock, log })
+  const herdgate = await Herdgate.start(readSettings({ listen, ...settings }), { clock, log })
   t.teardown(() => herdgate.close(0))
   const { context, compressor } = herdgate.members
   // Every request that the store cannot answer asks the flights for a place.
@@ -56,6 +59,11 @@ export async function testProxy(t, settings, clock = manualClock()) {
       const pending = start()
       await until(() => boarded - before >= pending.length)
       return { replies: Promise.all(pending) }
+    },
+    /** Ends the short wait for a whole body, so that the response starts to stream. */
+    async stream() {
+      const delay = await until(() => [LINGER_MS, PASS_LINGER_MS].find((ms) => clock.pending(ms)))
+      clock.advance(delay)
     },
     untilQueued: (count) => until(async () => (await herdgate.status()).queue.waiting === count),
     /** Resolves once no fetch or compression is under way. */

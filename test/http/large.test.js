@@ -1,0 +1,74 @@
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { Readable } from 'node:stream'
+import t from 'tap'
+import { CACHEABLE } from '../support/origin.js'
+import { site } from '../support/proxy.js'
+import { barrier, times, until } from '../support/waiting.js'
+
+const small = { cache: { maxPageSize: '100KB' } }
+const film = randomBytes(3 * 2 ** 20)
+
+t.test('a body over maxPageSize reaches every waiter whole and is not stored', async (t) => {
+  for (const framing of [{ 'content-length': film.length }, {}]) {
+    const hold = barrier()
+    const { origin, proxy } = await site(
+      t,
+      [{ after: hold, headers: { ...CACHEABLE, ...framing }, body: film }],
+      small,
+    )
+    const { replies } = await proxy.board(() => times(3, () => proxy.get('/')))
+    hold.open()
+    for (const { bytes } of await replies) t.ok(bytes.equals(film))
+    t.equal(origin.seen.length, 1)
+    t.has((await proxy.herdgate.status()).store, { pages: 0, bytes: 0 })
+  }
+})
+
+t.test('seeking in a file too big to store goes to the origin as sent', async (t) => {
+  const { origin, proxy } = await site(
+    t,
+    ({ headers }) => {
+      const [, from, to] = /(\d+)-(\d+)/.exec(headers.range ?? '') ?? []
+      if (!from) return { headers: { ...CACHEABLE, 'content-length': film.length }, body: film }
+      return {
+        status: 206,
+        headers: { 'content-range': `bytes ${from}-${to}/${film.length}` },
+        body: film.subarray(Number(from), Number(to) + 1),
+      }
+    },
+    small,
+  )
+  for (const from of [2_000_000, 5]) {
+    const { status, bytes } = await proxy.get('/', { range: `bytes=${from}-${from + 9}` })
+    t.same([status, bytes], [206, film.subarray(from, from + 10)])
+  }
+  await proxy.get('/', {}, { method: 'HEAD' })
+  t.same(
+    origin.requests.map(({ method, headers }) => headers.range ?? method),
+    ['GET', 'bytes=2000000-2000009', 'bytes=5-14', 'HEAD'],
+  )
+})
+
+t.test('an endless body obeys its reader, takes no more waiters and ends with its last reader', async (t) => {
+  const sources = []
+  const { origin, proxy } = await site(
+    t,
+    (_, response) => {
+      const source = new Readable({ read: () => source.push(film.subarray(0, 65_536)) })
+      sources.push({ source, response })
+      source.pipe(response.writeHead(200, CACHEABLE))
+    },
+    small,
+  )
+  const first = await proxy.open('/')
+  await until(() => sources[0].response.socket.writableLength > 0)
+  const second = await proxy.open('/')
+  for (let read = 0; read < 64 * 2 ** 20; read += second.read()?.length ?? 0)
+    if (!second.readableLength) await once(second, 'readable')
+  t.ok(sources[0].response.socket.bytesWritten < 32 * 2 ** 20, 'no more than socket buffers take')
+  t.equal(origin.seen.length, 2)
+  first.destroy()
+  second.destroy()
+  await until(() => origin.active === 0)
+})

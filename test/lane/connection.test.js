@@ -1,0 +1,104 @@
+import { randomBytes } from 'node:crypto'
+import t from 'tap'
+import { rawClient, rawExchange } from '../support/client.js'
+import { CACHEABLE } from '../support/origin.js'
+import { site } from '../support/proxy.js'
+import { splitResponses } from '../support/responses.js'
+import { barrier, times, until } from '../support/waiting.js'
+
+const get = (path, lines = '') => `GET ${path} HTTP/1.1\r\nHost: shop.test\r\n${lines}\r\n`
+
+async function laneSite(t, script) {
+  const parts = await site(t, script)
+  const reachedFastify = []
+  parts.proxy.herdgate.members.front.http.prependListener('request', ({ method, url }) =>
+    reachedFastify.push(`${method} ${url}`),
+  )
+  return { ...parts, reachedFastify }
+}
+
+t.test('a connection returns to the lane after a miss, a form post, a stream and a split head', async (t) => {
+  const { proxy, reachedFastify } = await laneSite(t, ({ url }) => {
+    const body = url === '/stream' ? 'a'.repeat(2 ** 20) : url
+    return { headers: { ...CACHEABLE, 'content-length': body.length }, body }
+  })
+  const client = await rawClient(t, proxy.url)
+  let sent = 0
+  const exchange = async (text) => {
+    await client.send(text)
+    sent++
+    await until(() => splitResponses(client.received, []).length === sent)
+  }
+  await exchange(get('/hit'))
+  await exchange('POST /form HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 3\r\n\r\na=1')
+  await exchange(get('/hit'))
+  await exchange(get('/stream', 'Cookie: a=1\r\n'))
+  await exchange(get('/hit'))
+  await client.send('GET /split HTTP/1.1\r\nHo')
+  await proxy.get('/hit')
+  await exchange('st: shop.test\r\n\r\n')
+  await exchange(get('/hit'))
+  t.same(reachedFastify, ['POST /form', 'GET /stream', 'GET /split'])
+
+  await exchange('POST /chunked HTTP/1.1\r\nHost: shop.test\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n')
+  await exchange(get('/hit'))
+  t.same(
+    reachedFastify.slice(3),
+    ['POST /chunked', 'GET /hit'],
+    'and stays with Fastify once the framing is in doubt',
+  )
+})
+
+t.test('a pipelined hit waits for the miss before it', async (t) => {
+  const hold = barrier()
+  const { proxy } = await laneSite(t, ({ url }) => ({
+    after: url === '/miss' ? hold : undefined,
+    headers: CACHEABLE,
+    body: url,
+  }))
+  await proxy.get('/hit')
+  const received = rawExchange(
+    t,
+    proxy.url,
+    get('/hit') + get('/miss') + get('/hit', 'Connection: close\r\n'),
+  )
+  await hold.reached
+  hold.open()
+  t.same(
+    splitResponses(await received, []).map(({ body }) => body),
+    ['/hit', '/miss', '/hit'],
+  )
+})
+
+t.test('a client that pipelines and does not read is held back, and later gets every byte', async (t) => {
+  const page = randomBytes(150_000).toString('hex')
+  const { proxy, clock } = await laneSite(t, [{ headers: CACHEABLE, body: page }])
+  await proxy.get('/')
+  const client = await rawClient(t, proxy.url)
+  client.socket.pause()
+  await client.send(get('/').repeat(199) + get('/', 'Connection: close\r\n'))
+  // The page's prepared head is rewritten, to another length, while writes are pending.
+  clock.advance(11_000)
+  await proxy.get('/', { connection: 'keep-alive' })
+  t.ok((await proxy.herdgate.status()).requests.hit < 100)
+  client.socket.resume()
+  await client.closed
+  t.same(
+    splitResponses(client.received, []).map(({ status, body }) => status === 200 && body === page),
+    times(200, () => true),
+  )
+})
+
+t.test(
+  'an nginx in front, with HTTP/1.0 and a connection for each request, is answered on the lane',
+  async (t) => {
+    const { proxy, reachedFastify } = await laneSite(t, [{ headers: CACHEABLE, body: 'tea' }])
+    for (const outcome of ['stored', 'hit']) {
+      t.match(
+        await rawExchange(t, proxy.url, 'GET / HTTP/1.0\r\nHost: shop.test\r\nConnection: close\r\n\r\n'),
+        new RegExp(`${outcome}.*Connection: close\r\n\r\ntea$`, 's'),
+      )
+    }
+    t.same(reachedFastify, [])
+  },
+)

@@ -1,0 +1,131 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import t from 'tap'
+import { manualClock } from '../support/clock.js'
+import { scriptedOrigin } from '../support/origin.js'
+import { spawnProxy } from '../support/process.js'
+import { scratchDirectory, testProxy } from '../support/proxy.js'
+import { until } from '../support/waiting.js'
+
+const HEADERS = { 'cache-control': 'max-age=600, stale-while-revalidate=600' }
+
+async function storedSite(t) {
+  const origin = await scriptedOrigin(t, ({ url, number }) => ({
+    headers: { ...HEADERS, 'surrogate-key': url.slice(1) },
+    body: `${url} v${number}`,
+  }))
+  const directory = join(scratchDirectory(t), 'store')
+  const pages = join(directory, 'pages-v1')
+  const clock = manualClock()
+  const settings = { origin: origin.url, cache: { directory }, purge: { allow: '127.0.0.1' } }
+  const files = () => readdirSync(pages).map((name) => join(pages, name))
+  return {
+    origin,
+    directory,
+    pages,
+    clock,
+    settings,
+    files,
+    start: (extra) => testProxy(t, { ...settings, ...extra }, clock),
+  }
+}
+
+t.test('pages, their ages and the ranking survive a restart, in files that are private', async (t) => {
+  const { origin, directory, clock, files, start } = await storedSite(t)
+  const first = await start()
+  for (const path of ['/a', '/b', '/b']) await first.get(path)
+  await first.herdgate.close(0)
+  t.same(
+    [directory, ...files(), join(directory, 'ranking-v1')].map((path) => statSync(path).mode & 0o777),
+    [0o700, 0o600, 0o600, 0o600],
+  )
+  clock.advance(42_000)
+  const second = await start()
+  t.same(
+    (await second.herdgate.pages(10)).map(({ url }) => url),
+    ['http://shop.test/b', 'http://shop.test/a'],
+  )
+  t.has(await second.get('/a'), { body: '/a v1', cache: 'Herdgate; hit; ttl=558', headers: { age: '42' } })
+  t.equal(origin.seen.length, 2)
+})
+
+t.test('an acknowledged purge survives kill -9, and so do the other pages', async (t) => {
+  const { settings, files } = await storedSite(t)
+  for (const [path, headers, spared] of [
+    ['/gone', {}, true],
+    ['/go.*', {}, true],
+    ['/', { 'x-cache-tags-pattern': 'gone' }, true],
+    ['/.*', {}, false],
+  ]) {
+    const first = await spawnProxy(t, settings)
+    const [gone, kept] = [(await first.get('/gone')).body, (await first.get('/kept')).body]
+    await until(
+      () => files().filter((file) => statSync(file, { throwIfNoEntry: false })?.size > 0).length === 2,
+    )
+    await first.get(path, headers, { method: 'PURGE' })
+    await first.stop('SIGKILL')
+    const second = await spawnProxy(t, settings)
+    t.not((await second.get('/gone')).body, gone, path)
+    t.equal((await second.get('/kept')).body === kept, spared)
+    await second.stop('SIGTERM')
+  }
+})
+
+t.test('a torn, altered or foreign file is a miss, never a wrong page', async (t) => {
+  const damage = {
+    torn: (file) => truncateSync(file, statSync(file).size - 1),
+    empty: (file) => truncateSync(file, 0),
+    altered: (file) => writeFileSync(file, readFileSync(file, 'latin1').replace(/v1$/, 'v9'), 'latin1'),
+    'from a later version': (file) => writeFileSync(file, readFileSync(file).fill(9, 1, 2)),
+    'a directory': (file) => {
+      rmSync(file)
+      mkdirSync(file)
+    },
+  }
+  for (const [name, harm] of Object.entries(damage)) {
+    const { directory, files, start } = await storedSite(t)
+    const first = await start()
+    await first.get('/a')
+    await first.herdgate.close(0)
+    for (const file of [...files(), join(directory, 'ranking-v1')]) harm(file)
+    t.equal((await (await start()).get('/a')).body, '/a v2', name)
+  }
+})
+
+t.test('changed rules or another origin do not get the old pages', async (t) => {
+  const other = await scriptedOrigin(t, [{ body: '/a v2' }])
+  for (const change of [
+    { preset: 'wordpress' },
+    { routes: [{ path: '/a', ttl: '1h' }] },
+    { origin: other.url },
+  ]) {
+    const { start } = await storedSite(t)
+    const first = await start()
+    await first.get('/a')
+    await first.herdgate.close(0)
+    t.equal((await (await start(change)).get('/a')).body, '/a v2', JSON.stringify(change))
+  }
+})
+
+t.test('a directory that cannot be written does not stop the proxy', async (t) => {
+  const { directory, pages, start } = await storedSite(t)
+  const running = await start()
+  rmSync(pages, { recursive: true })
+  writeFileSync(pages, '')
+  await running.get('/a')
+  await until(() => running.logs.some(({ msg }) => /cannot write to cache.directory/.test(msg)))
+  t.match((await running.get('/a')).cache, /; hit/)
+  await running.herdgate.close(0)
+
+  rmSync(directory, { recursive: true })
+  writeFileSync(directory, '')
+  const restarted = await start()
+  t.equal((await restarted.get('/a')).status, 200)
+  t.match(restarted.logs[0].msg, /cannot use cache.directory/)
+})
+
+t.test('two proxies cannot share a directory', async (t) => {
+  const { start } = await storedSite(t)
+  await start()
+  await t.rejects(start(), /another Herdgate is using/)
+})
