@@ -39,6 +39,7 @@ export async function measure(workload, { rounds, seconds }) {
   const origin = await startOrigin(workload.origin, { cpus: cores.origin })
   const entrants = workload.servers.filter(isInstalled).map((name) => ({ name, rounds: [] }))
   const failures = {}
+  const roundSeconds = seconds * (workload.timesLonger ?? 1)
 
   async function attempt(entrant, step) {
     if (entrant.name in failures) return
@@ -58,7 +59,7 @@ export async function measure(workload, { rounds, seconds }) {
   for (let round = 0; round < rounds; round++) {
     for (const turn of entrants.keys()) {
       const entrant = entrants[(round + turn) % entrants.length]
-      await attempt(entrant, async () => entrant.rounds.push(await play(entrant, round, seconds)))
+      await attempt(entrant, async () => entrant.rounds.push(await play(entrant, round, roundSeconds)))
     }
   }
 

@@ -7,7 +7,8 @@ import { herd, sustained } from './rounds.js'
 const CACHES = ['herdgate', 'nginx', 'varnish']
 const CACHES_AND_FLOOR = [...CACHES, 'floor']
 const TLS_SERVERS = ['herdgate', 'nginx']
-const FULL_STORE_PAGES = 55_000
+/** As many as fit in 1 GB with each server's own overhead. */
+const FULL_STORE_PAGES = 52_000
 
 const pagesOf = (kilobytes) => ({
   bytes: kilobytes * KB,
@@ -121,6 +122,8 @@ export const workloads = [
     slow: true,
     servers: CACHES,
     metric: 'p999Ms',
+    // In a short round the slowest 0.1% are just the first requests, which wait to be accepted.
+    timesLonger: 5,
     settings: { memoryMB: 1024 },
     stored: FULL_STORE_PAGES,
     round: sustained({ pages: FULL_STORE_PAGES }),

@@ -1,4 +1,5 @@
-// Purges under load. Varnish purges by a ban; nginx has no purge without a third-party module.
+// Purges under load. Varnish purges everything by a ban, which keeps no old copy. nginx has no purge
+// without a third-party module.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { catalogue, steady } from '../support/crowd.js'
 import { KB, SITE } from '../support/page.js'
@@ -12,7 +13,7 @@ export const purgeScenarios = [
     name: 'purge-mid-sale',
     story: `everything is purged at 400 requests a second over ${SALE_PAGES} pages of 200 ms`,
     servers: ['direct', 'herdgate', 'varnish'],
-    origin: { renderMs: 200 },
+    origin: { renderMs: 200, cacheControl: 'max-age=3600, stale-while-revalidate=60' },
     // A cap would make Varnish refuse visitors, so only Herdgate has one.
     settings: { herdgate: { admin: true, origin: { maxConcurrent: 8 } } },
     stored: SALE_PAGES,
@@ -23,9 +24,10 @@ export const purgeScenarios = [
       ])
       return figures
     },
-    expect: ({ fetches, mostPerPage, peak, errors }) => ({
+    expect: ({ fetches, mostPerPage, peak, waited, errors }) => ({
       'one fetch for each page': fetches === SALE_PAGES && mostPerPage === 1,
       'never more than 8 at the origin': peak <= 8,
+      'nobody waited': waited === 0,
       'no errors': errors === 0,
     }),
   },
