@@ -8,18 +8,21 @@ export interface Channel {
 
 export type Remote<Calls extends object> = BirpcReturn<Calls, object>
 
-/** Calls the other end's functions and offers it `local`. `oneWay` calls get no answer and never fail. */
+/** Calls the other end's functions and offers it `local`. `oneWay` calls get no answer. All fail after `$close`. */
 export function connect<Calls extends object>(
   channel: Channel,
   topic: string,
   local: object,
   oneWay: (keyof Calls)[] = [],
 ): Remote<Calls> {
-  return createBirpc<Calls, object>(local, {
+  const remote: Remote<Calls> = createBirpc<Calls, object>(local, {
     // With a callback, sending to a process that has gone is not an error. Its exit is dealt with elsewhere.
     post: (data) => channel.send({ topic, data }, () => {}),
-    on: (receive) => channel.on('message', (message) => message.topic === topic && receive(message.data)),
+    // What a process sent before it died can arrive after its exit, when nobody is left to undo it.
+    on: (receive) =>
+      channel.on('message', (message) => message.topic === topic && !remote.$closed && receive(message.data)),
     eventNames: oneWay,
     timeout: -1,
   })
+  return remote
 }

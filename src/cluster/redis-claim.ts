@@ -17,17 +17,19 @@ type Facts = Omit<Copy, 'bytes' | 'age' | 'keepFor'> & { since: Position }
 
 type ClaimReply = [kind: Buffer, number?: number, age?: number, keepFor?: number, id?: Buffer, data?: Buffer]
 
-/** What a holder tells those who wait. */
+type State = 'asking' | 'waiting' | 'holding' | 'alone' | 'ended'
+
+/** What a holder tells those who wait. It carries no copy: those who want it ask. */
 export interface News {
   key: string
-  result: Exclude<Result, { kind: 'built' }> | { kind: 'built' }
+  result: Result
 }
 
 export interface ClaimHost {
   link: RedisLink
   purges: RedisPurges
-  /** Reports that Redis failed. */
-  lost(error: Error): void
+  /** Reports that Redis has no memory left for a lock. */
+  full(): void
   /** The claim needs nothing more from Redis. */
   closed(claim: RedisClaim): void
 }
@@ -41,17 +43,18 @@ export class RedisClaim implements Claim {
   readonly #id = randomUUID()
   readonly #host: ClaimHost
   readonly request: ClaimRequest
-  #state: 'asking' | 'waiting' | 'holding' | 'alone' | 'ended' = 'asking'
+  #state: State = 'asking'
   /** News that came while a question was under way, and so may be newer than its answer. */
-  #earlyNews: News | undefined
-  #have: string | undefined
+  #earlyNews: Result | undefined
+  /** The ids of copies that are of no use. */
+  readonly #have: string[]
   #since: Position | undefined
   #timer: NodeJS.Timeout | undefined
 
   constructor(host: ClaimHost, request: ClaimRequest) {
     this.#host = host
     this.request = request
-    this.#have = request.have
+    this.#have = [...(request.have ?? [])]
     this.#ask()
   }
 
@@ -64,11 +67,11 @@ export class RedisClaim implements Claim {
   }
 
   get #lock(): string {
-    return this.#host.link.name(`lock:${this.request.key}`)
+    return this.#host.link.key(`lock:${this.request.key}`)
   }
 
   get #page(): string {
-    return this.#host.link.name(`page:${this.request.address}`)
+    return this.#host.link.key(`page:${this.request.address}`)
   }
 
   start(): void {
@@ -81,13 +84,12 @@ export class RedisClaim implements Claim {
     const state = this.#state
     this.#become('ended')
     if (state === 'waiting') this.#host.closed(this)
-    else if (state === 'asking' || state === 'holding') this.release(result).catch(this.#host.lost)
+    else if (state === 'asking' || state === 'holding') this.release(result).catch(this.#host.link.fail)
   }
 
-  hear(news: News): void {
-    if (this.#state === 'asking') this.#earlyNews = news
+  hear(result: Result): void {
+    if (this.#state === 'asking') this.#earlyNews = result
     if (this.#state !== 'waiting') return
-    const { result } = news
     if (result.kind === 'private' || result.kind === 'failed') this.#conclude(result)
     else this.#ask()
   }
@@ -102,7 +104,7 @@ export class RedisClaim implements Claim {
   async release(result: Result): Promise<void> {
     const { link, closed } = this.#host
     const copy = result.kind === 'built' ? result.copy : undefined
-    const news: News = { key: this.request.key, result: result.kind === 'built' ? { kind: 'built' } : result }
+    const news = (told: Result) => JSON.stringify({ key: this.request.key, result: told } satisfies News)
     const stored = copy && this.#since && copy.keepFor >= 1 ? this.#storing(copy, this.#since) : []
     await link.run(
       'release',
@@ -110,8 +112,9 @@ export class RedisClaim implements Claim {
       this.#lock,
       this.#id,
       result.kind,
-      link.name('wake'),
-      JSON.stringify(news),
+      link.channel('wake'),
+      news(result.kind === 'built' ? { kind: 'built' } : result),
+      news({ kind: 'abandoned' }),
       ...stored,
     )
     closed(this)
@@ -129,7 +132,7 @@ export class RedisClaim implements Claim {
     ]
   }
 
-  #become(state: 'asking' | 'waiting' | 'holding' | 'alone' | 'ended'): void {
+  #become(state: State): void {
     clearTimeout(this.#timer)
     this.#state = state
   }
@@ -141,7 +144,7 @@ export class RedisClaim implements Claim {
   }
 
   #ask(): void {
-    const { link, lost } = this.#host
+    const { link, full, closed } = this.#host
     const { key, lockTimeout } = this.request
     this.#become('asking')
     this.#earlyNews = undefined
@@ -150,16 +153,19 @@ export class RedisClaim implements Claim {
         'claim',
         this.#page,
         this.#lock,
-        link.name('purges'),
+        link.key('purges'),
         key,
-        this.#have ?? '',
+        this.#have.join(' '),
         this.#id,
         Math.ceil(lockTimeout),
         MAX_PARALLEL_BUILDS,
       )
       .then((reply) => this.#answered(reply))
-      .catch((error) => {
-        lost(error)
+      .catch((error: Error) => {
+        if (!/\bOOM\b/.test(error.message)) return link.fail(error)
+        // The link stays up, since purges still get through.
+        full()
+        closed(this)
         this.goAlone()
       })
   }
@@ -186,13 +192,15 @@ export class RedisClaim implements Claim {
         const { since: _, ...labels } = opened.facts
         return this.#conclude({ kind: 'copy', copy: { ...labels, age, keepFor, bytes: opened.body } })
       }
-      this.#have = String(id)
+      this.#have.push(String(id))
       this.#ask()
     }
   }
 
   #renew(blocking: boolean): void {
-    const { link, lost } = this.#host
-    link.run('renew', this.#lock, this.#id, Math.ceil(this.request.lockTimeout), blocking ? 1 : 0).catch(lost)
+    const { link } = this.#host
+    link
+      .run('renew', this.#lock, this.#id, Math.ceil(this.request.lockTimeout), blocking ? 1 : 0)
+      .catch(link.fail)
   }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto'
 import type { Claim, ClaimRequest, Coordinator } from '../herd/coordinator.js'
+import { deferred } from '../herd/deferred.js'
 import { type Purge, type PurgeListener, PurgeListeners } from '../herd/purge.js'
 import type { Note } from '../store/note.js'
 import { type ClaimHost, type News, RedisClaim } from './redis-claim.js'
-import { RECONNECT_MS, RedisLink, type RedisSettings } from './redis-link.js'
+import { RedisLink, type RedisSettings } from './redis-link.js'
 import { type PurgeBookmark, RedisPurges } from './redis-purges.js'
 
 export interface RedisOptions extends RedisSettings {
@@ -12,8 +13,10 @@ export interface RedisOptions extends RedisSettings {
 }
 
 const BEAT_MS = 1000
-/** While somebody waits for another machine, a frozen Redis must be noticed within this and one timeout. */
-const TICK_MS = 100
+const RECONNECT_MS = 250
+/** After a break, how long the other machines get to report back before their share of the cap is taken. */
+const ROLL_CALL_MS = 2500
+const COMPLAIN_EVERY_MS = 60_000
 
 const ALONE: Claim = { turn: Promise.resolve({ kind: 'build' }), start() {}, end() {} }
 
@@ -26,44 +29,51 @@ export class RedisCoordinator implements Coordinator {
   readonly #host: ClaimHost
   readonly #log: RedisOptions['log']
   readonly #listeners = new PurgeListeners()
-  /** Those that may have something in Redis. None are added while it is away. */
-  readonly #claims = new Set<RedisClaim>()
+  /** By key, those that may have something in Redis. None are added while it is away. */
+  readonly #claims = new Map<string, Set<RedisClaim>>()
+  readonly #firstTry = deferred<void>()
   #onMachines: (() => void) | undefined
-  #timer: NodeJS.Timeout | undefined
-  #beating: Promise<void> | undefined
-  #beatAt = 0
-  #complained = false
+  #nextBeat = deferred<void>()
+  #rollCallUntil = 0
+  #complainedOfLoss = false
+  #complainedOfMemoryAt = -Infinity
   #closed = false
   connected = false
   /** The live machines, and this one's place among them. As last known, while Redis is away. */
   machines = { count: 1, rank: 0 }
 
   constructor(options: RedisOptions) {
-    const lost = (error?: Error) => this.#lost(error)
     this.#log = options.log
-    this.#link = new RedisLink(options, lost)
+    this.#link = new RedisLink(options, {
+      hear: {
+        machines: () => this.#beatNow(),
+        purge: (line) => {
+          if (!this.connected || !this.#purges.hear(line)) this.#beatNow()
+        },
+        wake: (message) => {
+          const news: News = JSON.parse(message)
+          for (const claim of this.#claims.get(news.key) ?? []) claim.hear(news.result)
+        },
+      },
+      awaitsNews: () => this.#allClaims().some((claim) => claim.waiting),
+      lost: (error) => this.#lost(error),
+    })
     this.#purges = new RedisPurges(this.#link, (purge) => this.#listeners.tell(purge), options.note)
     this.#host = {
       link: this.#link,
       purges: this.#purges,
-      lost,
-      closed: (claim) => this.#claims.delete(claim),
+      full: () => this.#complainOfMemory(),
+      closed: (claim) => {
+        const claims = this.#claims.get(claim.request.key)
+        if (claims?.delete(claim) && claims.size === 0) this.#claims.delete(claim.request.key)
+      },
     }
-    this.#link.on('machines', () => this.#beatSoon())
-    this.#link.on('purge', (line) => {
-      if (!this.connected || !this.#purges.hear(line)) this.#beatSoon()
-    })
-    this.#link.on('wake', (message) => {
-      const news: News = JSON.parse(message)
-      for (const claim of this.#claims) if (claim.request.key === news.key) claim.hear(news)
-    })
   }
 
   /** Resolves after the first try, and keeps trying. */
-  async connect(): Promise<void> {
-    await this.#link.connect()
-    await this.#beat()
-    if (!this.#closed) this.#timer = setInterval(() => this.#tick(), TICK_MS)
+  connect(): Promise<void> {
+    this.#stayInTouch()
+    return this.#firstTry.promise
   }
 
   onMachines(listener: () => void): void {
@@ -73,15 +83,15 @@ export class RedisCoordinator implements Coordinator {
   claim(request: ClaimRequest): Claim {
     if (!this.connected) return ALONE
     const claim = new RedisClaim(this.#host, request)
-    this.#claims.add(claim)
+    this.#claims.set(request.key, (this.#claims.get(request.key) ?? new Set<RedisClaim>()).add(claim))
     return claim
   }
 
   async purge(purge: Purge): Promise<number> {
-    if (!purge.onlyVolatile) return this.#purges.purge(purge, this.connected ? this.#host.lost : undefined)
+    if (!purge.onlyVolatile) return this.#publish(purge)
     // Every form post comes here, and most have nothing to invalidate. Those must not fill the log.
     const [covered, shared] = await Promise.all([this.#listeners.tell(purge), this.#takeVolatileMarks(purge)])
-    if (covered > 0 || shared) await this.#purges.purge(purge, this.connected ? this.#host.lost : undefined)
+    if (covered > 0 || shared) await this.#publish(purge)
     return covered
   }
 
@@ -90,102 +100,121 @@ export class RedisCoordinator implements Coordinator {
   }
 
   async close(): Promise<void> {
-    this.#closed = true
-    clearInterval(this.#timer)
-    await this.#beating
     const link = this.#link
-    if (this.connected) {
-      for (const claim of this.#claims) claim.goAlone()
+    const wasConnected = this.connected
+    this.#closed = true
+    this.#goAlone()
+    this.#beatNow()
+    if (wasConnected) {
       await Promise.allSettled([
         this.#releaseAll(),
-        link.commands.zrem(link.name('machines'), this.#id),
-        link.commands.publish(link.name('machines'), ''),
+        link.send((redis) => redis.zrem(link.key('machines'), this.#id)),
+        link.send((redis) => redis.publish(link.channel('machines'), '')),
       ])
     }
-    this.connected = false
     link.close()
+    await this.#purges.saved
+  }
+
+  async #publish(purge: Purge): Promise<number> {
+    const covered = await this.#purges.purge(purge, this.connected)
+    if (this.connected && this.#purges.hasUnsent) this.#beatNow()
+    return covered
   }
 
   async #takeVolatileMarks({ addresses = [] }: Purge): Promise<boolean> {
     if (!this.connected) return false
     const link = this.#link
     const taken = Promise.all(
-      addresses.map((address) => link.commands.hdel(link.name(`page:${address}`), 'volatile')),
+      addresses.map((address) => link.send((redis) => redis.hdel(link.key(`page:${address}`), 'volatile'))),
     )
-    return (await taken.catch(this.#host.lost))?.includes(1) ?? false
+    return (await taken.catch(link.fail))?.includes(1) ?? false
   }
 
-  #lost(error?: Error): void {
-    if (this.#closed) return
-    if (!this.#complained)
-      this.#log?.warn({ cause: error?.message }, 'Redis is away: this machine carries on alone')
-    this.#complained = true
-    if (!this.connected) return
+  #allClaims(): RedisClaim[] {
+    return [...this.#claims.values()].flatMap((claims) => [...claims])
+  }
+
+  #goAlone(): void {
     this.connected = false
-    for (const claim of this.#claims) claim.goAlone()
-    this.#link.reconnect()
+    this.#firstTry.resolve()
+    for (const claim of this.#allClaims()) claim.goAlone()
   }
 
-  #beatSoon(): void {
-    this.#beatAt = 0
-    if (this.#timer) this.#tick()
+  #lost(error: Error): void {
+    if (!this.#complainedOfLoss && !this.#closed) {
+      // A refusal from each of a name's addresses has a code but no message.
+      const cause = error.message || (error as NodeJS.ErrnoException).code
+      this.#log?.warn({ cause }, 'Redis is away: this machine carries on alone')
+    }
+    this.#complainedOfLoss = true
+    if (this.connected) this.#beatNow()
+    this.#goAlone()
   }
 
-  #tick(): void {
-    if (this.#closed) return
-    if (!this.#beating && performance.now() >= this.#beatAt) this.#beat()
-    else if (this.connected && [...this.#claims].some((claim) => claim.waiting))
-      this.#link.ping().catch(this.#host.lost)
+  #complainOfMemory(): void {
+    if (performance.now() - this.#complainedOfMemoryAt < COMPLAIN_EVERY_MS) return
+    this.#complainedOfMemoryAt = performance.now()
+    this.#log?.warn(
+      {},
+      'Redis is full, so each machine builds for itself: set its maxmemory-policy to volatile-lru',
+    )
   }
 
-  #beat(): Promise<void> {
-    this.#beatAt = performance.now() + (this.connected ? BEAT_MS : RECONNECT_MS)
-    if (!this.#link.isOpen) return Promise.resolve()
-    this.#beating = this.#checkIn()
-      .catch((error) => {
-        this.#lost(error)
-        this.#link.reconnect()
-      })
-      .finally(() => {
-        this.#beating = undefined
-      })
-    return this.#beating
+  #beatNow(): void {
+    this.#nextBeat.resolve()
+  }
+
+  async #stayInTouch(): Promise<void> {
+    while (!this.#closed) {
+      this.#nextBeat = deferred()
+      await this.#checkIn().catch(this.#link.fail)
+      this.#firstTry.resolve()
+      const timer = setTimeout(this.#nextBeat.resolve, this.connected ? BEAT_MS : RECONNECT_MS).unref()
+      await this.#nextBeat.promise
+      clearTimeout(timer)
+    }
   }
 
   async #checkIn(): Promise<void> {
     const link = this.#link
     const purges = this.#purges
     const rejoining = !this.connected
-    const before = purges.position
-    if (rejoining) await link.subscribe()
-    const [[epoch, count, machines]] = await Promise.all([
-      link.run<[Buffer, number, Buffer[]]>(
-        'beat',
-        link.name('purges'),
-        link.name('machines'),
-        this.#id,
-        randomUUID(),
-        link.name('machines'),
-      ),
-      link.ping(),
-    ])
-    if (rejoining || String(epoch) !== before.epoch || count < before.count)
+    if (link.isOpen) link.pingNews()
+    else await link.open()
+    const [epoch, count, machines] = await link.run<[Buffer, number, Buffer[]]>(
+      'beat',
+      link.key('purges'),
+      link.key('machines'),
+      this.#id,
+      randomUUID(),
+      link.channel('machines'),
+    )
+    const emptied = String(epoch) !== purges.position.epoch
+    if (rejoining || emptied) {
+      this.#rollCallUntil = performance.now() + (this.machines.count > 1 ? ROLL_CALL_MS : 0)
       await purges.resync({ epoch: String(epoch), count })
-    else await purges.catchUp(count)
+    } else await purges.catchUp(count)
     if (rejoining) await this.#releaseAll()
-    if (purges.hasUnsent) await purges.sendUnsent()
-    if (rejoining) {
-      this.connected = true
-      this.#complained = false
-      this.#log?.info('Redis is connected')
-    }
-    const ids = machines.map(String).sort()
-    this.machines = { count: ids.length, rank: ids.indexOf(this.#id) }
+    // The locks that these wait behind have gone, and with them the promise of news.
+    else if (emptied) for (const claim of this.#allClaims()) claim.hear({ kind: 'abandoned' })
+    await purges.sendUnsent()
+    if (this.#closed || !link.isOpen) return
+    this.#count(machines.map(String))
+    if (!rejoining) return
+    this.connected = true
+    this.#complainedOfLoss = false
+    this.#log?.info('Redis is connected')
+  }
+
+  #count(ids: string[]): void {
+    if (ids.length < this.machines.count && performance.now() < this.#rollCallUntil) return
+    this.machines = { count: ids.length, rank: ids.sort().indexOf(this.#id) }
     this.#onMachines?.()
   }
 
   /** Locks left from before a break would hold other machines up until they lapsed. */
   async #releaseAll(): Promise<void> {
-    await Promise.all([...this.#claims].map((claim) => claim.release({ kind: 'abandoned' })))
+    await Promise.all(this.#allClaims().map((claim) => claim.release({ kind: 'abandoned' })))
   }
 }

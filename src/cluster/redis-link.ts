@@ -1,6 +1,7 @@
-import { Redis, type RedisOptions } from 'ioredis'
+import type { Redis } from 'ioredis'
 import { FORMAT_VERSION } from '../store/envelope.js'
-import { scripts } from './redis-scripts.js'
+import { RedisConnection } from './redis-connection.js'
+import type { scripts } from './redis-scripts.js'
 
 export interface RedisSettings {
   /** A redis:// or rediss:// URL. */
@@ -10,87 +11,141 @@ export interface RedisSettings {
   ca?: string
 }
 
-/** With the pings that go out while somebody waits, this keeps any delay under half a second. */
-const COMMAND_TIMEOUT_MS = 350
-const CONNECT_TIMEOUT_MS = 1500
-export const RECONNECT_MS = 250
+export type Topic = 'wake' | 'purge' | 'machines'
+
+export interface LinkOwner {
+  hear: Record<Topic, (message: string) => void>
+  /** Whether somebody would be held up if news stopped coming. */
+  awaitsNews(): boolean
+  lost(error: Error): void
+}
+
+/** With the time between two looks, this keeps any delay under half a second. */
+const MAX_SILENCE_MS = 350
+const LOOK_EVERY_MS = 50
+/** Nobody waits this long for a handshake, but a distant Redis is allowed to finish it. */
+const MAX_HANDSHAKE_SILENCE_MS = 1500
 
 type Argument = string | number | Buffer
 type ScriptName = keyof typeof scripts
-export type Topic = 'wake' | 'purge' | 'machines'
+type WithScripts = Record<`${ScriptName}Buffer`, (...args: Argument[]) => Promise<unknown>>
 
-/** Two connections to Redis, one for commands and one for news. Commands fail at once rather than queue. */
+/**
+ * Two connections to Redis, one for commands and one for news. They open and break together.
+ *
+ * Redis is judged by its silence, not by how long a command takes: a long pipeline, a large page or a busy
+ * event loop on this side all make a command slow while Redis is well.
+ */
 export class RedisLink {
-  readonly commands: Redis
-  readonly #news: Redis
+  readonly #commands: RedisConnection
+  readonly #news: RedisConnection
   readonly #prefix: string
-  readonly #listeners = new Map<string, (message: string) => void>()
+  readonly #owner: LinkOwner
+  #state: 'closed' | 'opening' | 'open' = 'closed'
+  #watch: NodeJS.Timeout | undefined
+  #lookedAt = 0
 
-  constructor({ redis, prefix, ca }: RedisSettings, onLost: (error?: Error) => void) {
+  constructor({ redis, prefix, ca }: RedisSettings, owner: LinkOwner) {
     this.#prefix = `${prefix}v${FORMAT_VERSION}:`
-    const options = {
-      lazyConnect: true,
-      commandTimeout: COMMAND_TIMEOUT_MS,
-      connectTimeout: CONNECT_TIMEOUT_MS,
-      disconnectTimeout: RECONNECT_MS,
-      retryStrategy: () => RECONNECT_MS,
-      enableOfflineQueue: false,
-      maxRetriesPerRequest: 0,
-      autoResendUnfulfilledCommands: false,
-      autoResubscribe: false,
-      scripts,
-      ...(ca && redis.startsWith('rediss:') ? { tls: { ca } } : {}),
-    } satisfies RedisOptions
-    this.commands = new Redis(redis, options)
-    this.#news = new Redis(redis, options)
-    this.#news.on('message', (channel: string, message: string) => this.#listeners.get(channel)?.(message))
-    for (const client of this.#both) client.on('error', onLost).on('close', () => onLost())
+    this.#owner = owner
+    this.#commands = new RedisConnection(redis, ca, this.fail)
+    this.#news = new RedisConnection(redis, ca, this.fail)
+    this.#news.client.on('message', (channel: string, message: string) => {
+      try {
+        owner.hear[channel.slice(channel.lastIndexOf(':') + 1) as Topic](message)
+      } catch {
+        this.fail(new Error(`something else is publishing on ${channel}`))
+      }
+    })
   }
 
-  get #both(): Redis[] {
-    return [this.commands, this.#news]
+  get #both(): RedisConnection[] {
+    return [this.#commands, this.#news]
   }
 
   get isOpen(): boolean {
-    return this.#both.every((client) => client.status === 'ready')
+    return this.#state === 'open'
   }
 
-  name(key: string): string {
-    return this.#prefix + key
+  key(name: string): string {
+    return this.#prefix + name
   }
 
-  /** Resolves after the first try. If that failed, it keeps trying. */
-  async connect(): Promise<void> {
-    await Promise.allSettled(this.#both.map((client) => client.connect()))
+  /** Channels are common to all of a server's databases, so each is named for its own. */
+  channel(topic: Topic): string {
+    return `${this.#prefix}${this.#commands.client.options.db}:${topic}`
   }
 
-  on(topic: Topic, listener: (message: string) => void): void {
-    this.#listeners.set(this.name(topic), listener)
+  async open(): Promise<void> {
+    this.#state = 'opening'
+    this.#lookedAt = performance.now()
+    this.#watch = setInterval(() => this.#look(), LOOK_EVERY_MS)
+    for (const connection of this.#both) connection.resetSilence()
+    await Promise.all(this.#both.map((connection) => this.#ask(connection, (client) => client.connect())))
+    const channels = (Object.keys(this.#owner.hear) as Topic[]).map((topic) => this.channel(topic))
+    await this.#ask(this.#news, (client) => client.subscribe(...channels))
+    if (this.#state !== 'opening') throw new Error('the connection was closed')
+    this.#state = 'open'
   }
 
-  async subscribe(): Promise<void> {
-    await this.#news.subscribe(...this.#listeners.keys())
-  }
-
-  async ping(): Promise<void> {
-    await Promise.all(this.#both.map((client) => client.ping()))
+  send<Reply>(command: (client: Redis) => Promise<Reply>): Promise<Reply> {
+    return this.#ask(this.#commands, command)
   }
 
   /** Text in the reply comes as bytes. */
   run<Reply>(script: ScriptName, ...args: Argument[]): Promise<Reply> {
-    const defined = this.commands as unknown as Record<
-      `${ScriptName}Buffer`,
-      (...args: Argument[]) => Promise<Reply>
-    >
-    return defined[`${script}Buffer`](...args)
+    return this.send(
+      (client) => (client as unknown as WithScripts)[`${script}Buffer`](...args) as Promise<Reply>,
+    )
   }
 
-  /** A connection that has gone silent may never say so. */
-  reconnect(): void {
-    for (const client of this.#both) if (client.status === 'ready') client.disconnect(true)
+  /** A connection that only listens would never notice that it had been cut. */
+  pingNews(): void {
+    if (this.#news.pending === 0) this.#ask(this.#news, (client) => client.ping()).catch(this.fail)
+  }
+
+  /** Hangs up, which rejects every command under way, and tells the owner. */
+  readonly fail = (error: Error): void => {
+    if (this.#state === 'closed') return
+    this.close()
+    this.#owner.lost(error)
   }
 
   close(): void {
-    for (const client of this.#both) client.disconnect()
+    this.#state = 'closed'
+    clearInterval(this.#watch)
+    for (const { client } of this.#both) client.disconnect()
+  }
+
+  async #ask<Reply>(connection: RedisConnection, command: (client: Redis) => Promise<Reply>): Promise<Reply> {
+    if (this.#state === 'closed') throw new Error('the connection was closed')
+    connection.pending++
+    this.#watch?.ref()
+    try {
+      return await command(connection.client)
+    } finally {
+      connection.pending--
+      if (this.#commands.pending + this.#news.pending === 0) this.#watch?.unref()
+    }
+  }
+
+  #look(): void {
+    const now = performance.now()
+    // Time in which this process was too busy to listen is not Redis's silence.
+    const listened = Math.min(now - this.#lookedAt, LOOK_EVERY_MS * 2)
+    this.#lookedAt = now
+    const expecting = this.isOpen && (this.#commands.pending > 0 || this.#owner.awaitsNews())
+    const [commands = 0, news = 0] = this.#both.map((connection) => {
+      if (connection.pending > 0 || (expecting && connection === this.#news))
+        return connection.addSilence(listened)
+      connection.resetSilence()
+      return 0
+    })
+    if (news > LOOK_EVERY_MS * 1.5 && this.isOpen) this.pingNews()
+    const silence = Math.max(commands, news)
+    if (silence < MAX_SILENCE_MS) return
+    const error = new Error(`no answer for ${MAX_SILENCE_MS} ms`)
+    if (this.isOpen || silence >= MAX_HANDSHAKE_SILENCE_MS) this.fail(error)
+    else this.#owner.lost(error)
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { LRUCache } from 'lru-cache'
 import { covers, type Labels, type Purge } from '../herd/purge.js'
 import type { Note } from '../store/note.js'
 import type { RedisLink } from './redis-link.js'
@@ -17,17 +18,28 @@ export interface Position {
 
 /** What a machine with pages on disk must remember of the log across a restart. */
 export interface PurgeBookmark {
+  position: Position
+  /** The id of the entry there. */
   lastId?: string
   unsent: Entry[]
 }
 
 const EVERYTHING: Purge = { hard: true, all: true }
-/** Entries read or written in one go, so that no command nears its timeout. */
+/** Room for a whole log that is to be put back, and as many new purges. */
+const MAX_UNSENT = MAX_LOGGED_PURGES * 2
+const APPLIED_EARLIER = Promise.resolve(0)
+/** Entries read or written in one go, so that claims get a word in between. */
 const BATCH = 200
 
+/** A line's first word, and the rest. */
+function cut(line: string): [string, string] {
+  const space = line.indexOf(' ')
+  return [line.slice(0, space), line.slice(space + 1)]
+}
+
 function parseEntry(text: string): Entry {
-  const space = text.indexOf(' ')
-  return { id: text.slice(0, space), purge: JSON.parse(text.slice(space + 1)) }
+  const [id, json] = cut(text)
+  return { id, purge: JSON.parse(json) }
 }
 
 /**
@@ -40,24 +52,32 @@ export class RedisPurges {
   readonly #link: RedisLink
   readonly #apply: (purge: Purge) => Promise<number>
   readonly #note: Note<PurgeBookmark> | undefined
-  /** The newest part of the log, by number. */
+  /** The newest part of the log, by number. Empty until the first resync. */
   #log = new Map<number, Entry>()
-  #position: Position = { epoch: '', count: 0 }
+  #position: Position
   #lastId: string | undefined
+  #synced = false
   /** The purges applied here, by id, with the number of values that each covered. */
-  readonly #applied = new Map<string, Promise<number>>()
+  readonly #applied = new LRUCache<string, Promise<number>>({
+    maxSize: MAX_LOGGED_PURGES + MAX_UNSENT * 2,
+    sizeCalculation: () => 1,
+  })
   readonly #unsent = new Map<string, Entry>()
   #applying: Promise<unknown> = Promise.resolve()
+  #reading: Promise<boolean> | undefined
+  /** Resolves once the bookmark is written. */
+  saved: Promise<void> = Promise.resolve()
 
   constructor(link: RedisLink, apply: (purge: Purge) => Promise<number>, note?: Note<PurgeBookmark>) {
     this.#link = link
     this.#apply = apply
     this.#note = note
     const bookmark = note?.read()
+    this.#position = bookmark?.position ?? { epoch: '', count: 0 }
     this.#lastId = bookmark?.lastId
     for (const entry of bookmark?.unsent ?? []) {
       this.#unsent.set(entry.id, entry)
-      this.#applied.set(entry.id, Promise.resolve(0))
+      this.#applied.set(entry.id, APPLIED_EARLIER)
     }
   }
 
@@ -79,130 +99,166 @@ export class RedisPurges {
     return [...this.#unsent.values()].some(({ purge }) => covers(purge, labels))
   }
 
-  /** Takes in a line of news. False if some were missed before it. */
+  /** Takes in a line of news, "epoch number id json". False if it does not follow from what is known. */
   hear(line: string): boolean {
-    const space = line.indexOf(' ')
-    const number = Number(line.slice(0, space))
-    if (number === this.#position.count + 1) this.#append(parseEntry(line.slice(space + 1)))
-    return number <= this.#position.count
+    const [epoch, numbered] = cut(line)
+    const [number, text] = cut(numbered)
+    return this.#take({ epoch, count: Number(number) }, parseEntry(text))
   }
 
-  /** Reads on to entry `count`. Rejects if the log no longer reaches back far enough. */
+  /** Reads on to entry `count`, unless the log has been replaced. Rejects if it no longer reaches back far enough. */
   async catchUp(count: number): Promise<void> {
-    const { epoch } = this.#position
-    while (this.#position.count < count && this.#position.epoch === epoch) {
-      const from = this.#position.count + 1
-      for (const [at, entry] of (await this.#read(from, count)).entries()) {
-        if (!entry) throw new Error('the purge log has moved on')
-        if (from + at === this.#position.count + 1) this.#append(entry)
-      }
+    while (this.#position.count < count) {
+      this.#reading ??= this.#readOn(count).finally(() => {
+        this.#reading = undefined
+      })
+      if (!(await this.#reading)) return
     }
   }
 
-  /** After any break: reads the log whole, applies what is new and notes what Redis lacks. */
-  async resync({ epoch, count }: Position): Promise<void> {
-    const log = new Map<number, Entry>()
-    for (let from = Math.max(1, count - MAX_LOGGED_PURGES + 1); from <= count; from += BATCH) {
-      for (const [at, entry] of (await this.#read(from, count)).entries())
-        if (entry) log.set(from + at, entry)
+  /** After any break: applies what is new and notes what Redis lacks. */
+  async resync(end: Position): Promise<void> {
+    const first = Math.max(1, end.count - MAX_LOGGED_PURGES + 1)
+    const known = this.#position
+    const lastId = this.#lastId
+    const sameEpoch = known.epoch === end.epoch
+    const unbroken =
+      sameEpoch &&
+      (known.count === 0 ? first === 1 : (await this.#read(known, known.count))?.[0]?.id === lastId)
+    if (unbroken && this.#synced) return this.catchUp(end.count)
+
+    const log = await this.#readWhole(first, end)
+    const ids = new Set([...log.values()].map(({ id }) => id))
+    // A machine that was down while Redis lost its log cannot count on anybody to put it back.
+    const restartedBlind = !this.#synced && known.epoch !== ''
+    const missedSome = !unbroken && (restartedBlind || (first > 1 && !ids.has(lastId ?? '')))
+    if (missedSome) this.#applyOnce({ id: randomUUID(), purge: EVERYTHING })
+    for (const [number, entry] of this.#log) {
+      const lost = !ids.has(entry.id) && (first === 1 || (sameEpoch && number >= first))
+      if (lost) this.#unsent.set(entry.id, entry)
     }
-    const entries = [...log.values()]
-    const ids = new Set(entries.map(({ id }) => id))
-    const trimmed = count > log.size
-    if (trimmed && !ids.has(this.#lastId ?? '')) this.#applyOnce({ id: randomUUID(), purge: EVERYTHING })
-    if (!trimmed)
-      for (const entry of this.#log.values()) if (!ids.has(entry.id)) this.#unsent.set(entry.id, entry)
-    // After a restart, only the bookmark says what was applied.
-    const appliedBefore = this.#position.epoch ? -1 : entries.findIndex(({ id }) => id === this.#lastId)
-    for (const [at, entry] of entries.entries()) {
-      if (at <= appliedBefore) this.#applied.set(entry.id, Promise.resolve(0))
+    for (const [number, entry] of log) {
+      if (missedSome || (unbroken && number <= known.count)) this.#applied.set(entry.id, APPLIED_EARLIER)
       this.#applyOnce(entry)
       this.#unsent.delete(entry.id)
     }
     this.#log = log
-    this.#position = { epoch, count }
-    this.#lastId = entries.at(-1)?.id ?? this.#lastId
+    this.#position = end
+    this.#lastId = log.get(end.count)?.id
+    this.#synced = true
     await this.#bookmark()
   }
 
+  /** New purges go before those that are being put back. */
   async sendUnsent(): Promise<void> {
     const unsent = [...this.#unsent.values()]
     for (let at = 0; at < unsent.length; at += BATCH) {
-      await Promise.all(unsent.slice(at, at + BATCH).map((entry) => this.#send(entry)))
+      const stillUnsent = unsent.slice(at, at + BATCH).filter(({ id }) => this.#unsent.has(id))
+      await Promise.all(stillUnsent.map((entry) => this.#send(entry)))
     }
   }
 
   /**
-   * Logs a purge and then applies it, so that the refreshes it starts come after it in the log. If `onFailure`
-   * is unset or the logging fails, it is applied here and sent later.
+   * Logs a purge and then applies it, so that the refreshes it starts come after it in the log. If it cannot be
+   * logged now, it is applied here and sent later.
    */
-  async purge(purge: Purge, onFailure: ((error: Error) => void) | undefined): Promise<number> {
+  async purge(purge: Purge, connected: boolean): Promise<number> {
     const entry = { id: randomUUID(), purge }
-    if (onFailure) await this.#send(entry).catch(onFailure)
+    if (connected) await this.#send(entry).catch(this.#link.fail)
     const logged = this.#applied.has(entry.id)
     const covered = this.#applyOnce(entry)
     if (!logged) await this.#sendLater(entry)
     return covered
   }
 
-  async #sendLater(entry: Entry): Promise<void> {
-    if (this.#unsent.size < MAX_LOGGED_PURGES) this.#unsent.set(entry.id, entry)
+  #sendLater(entry: Entry): Promise<void> {
+    if (this.#unsent.size < MAX_UNSENT) this.#unsent.set(entry.id, entry)
     else {
       // One purge of everything stands for more than can be kept.
       this.#unsent.clear()
       this.#unsent.set(entry.id, { id: entry.id, purge: EVERYTHING })
     }
-    await this.#bookmark()
+    return this.#bookmark()
   }
 
-  async #send({ id, purge }: Entry): Promise<void> {
+  async #send(entry: Entry): Promise<void> {
     const link = this.#link
     const { epoch } = this.#position
-    await this.catchUp(
-      await link.run<number>(
-        'logPurge',
-        link.name('purges'),
-        epoch,
-        link.name('purge'),
-        id,
-        JSON.stringify(purge),
-      ),
+    const json = JSON.stringify(entry.purge)
+    const count = await link.run<number>(
+      'logPurge',
+      link.key('purges'),
+      epoch,
+      link.channel('purge'),
+      entry.id,
+      json,
     )
-    this.#unsent.delete(id)
+    if (count === 0) return
+    if (!this.#take({ epoch, count }, entry)) await this.catchUp(count)
+    if (this.#position.epoch === epoch) this.#unsent.delete(entry.id)
   }
 
-  async #read(from: number, to: number): Promise<(Entry | undefined)[]> {
-    const numbers = Array.from({ length: Math.min(BATCH, to - from + 1) }, (_, at) => String(from + at))
-    const texts = await this.#link.commands.hmget(this.#link.name('purges'), ...numbers)
-    return texts.map((text) => (text === null ? undefined : parseEntry(text)))
+  /** One batch of the entries from `from` to `to`. Undefined if the log has been replaced. */
+  async #read(from: Position, to: number): Promise<(Entry | undefined)[] | undefined> {
+    const link = this.#link
+    const length = Math.min(BATCH, to - from.count + 1)
+    const numbers = Array.from({ length }, (_, at) => String(from.count + at))
+    const [epoch, ...texts] = await link.send((redis) => redis.hmget(link.key('purges'), 'epoch', ...numbers))
+    return epoch === from.epoch ? texts.map((text) => (text ? parseEntry(text) : undefined)) : undefined
   }
 
-  #append(entry: Entry): void {
-    const count = this.#position.count + 1
-    this.#position = { epoch: this.#position.epoch, count }
-    this.#log.set(count, entry)
-    this.#log.delete(count - MAX_LOGGED_PURGES)
+  async #readOn(to: number): Promise<boolean> {
+    const { epoch, count } = this.#position
+    const entries = await this.#read({ epoch, count: count + 1 }, to)
+    for (const [at, entry] of (entries ?? []).entries()) {
+      if (!entry) throw new Error('the purge log has moved on')
+      this.#take({ epoch, count: count + 1 + at }, entry)
+    }
+    return entries !== undefined
+  }
+
+  async #readWhole(first: number, { epoch, count }: Position): Promise<Map<number, Entry>> {
+    const log = new Map<number, Entry>()
+    for (let from = first; from <= count; from += BATCH) {
+      const entries = await this.#read({ epoch, count: from }, count)
+      if (!entries) throw new Error('the purge log was replaced')
+      for (const [at, entry] of entries.entries()) if (entry) log.set(from + at, entry)
+    }
+    return log
+  }
+
+  /** Appends the entry if it is the next. False if this machine has yet to get that far. */
+  #take(position: Position, entry: Entry): boolean {
+    if (position.epoch !== this.#position.epoch) return false
+    if (position.count !== this.#position.count + 1) return position.count <= this.#position.count
+    this.#position = position
+    this.#log.set(position.count, entry)
+    this.#log.delete(position.count - MAX_LOGGED_PURGES)
     this.#lastId = entry.id
     this.#unsent.delete(entry.id)
     this.#applyOnce(entry)
     this.#bookmark()
+    return true
   }
 
   #applyOnce({ id, purge }: Entry): Promise<number> {
-    let covered = this.#applied.get(id)
-    if (covered) return covered
-    covered = this.#apply(purge)
+    const known = this.#applied.get(id)
+    if (known) return known
+    const covered = this.#apply(purge)
     this.#applied.set(id, covered)
     this.#applying = Promise.allSettled([this.#applying, covered]).then(() => {})
-    if (this.#applied.size > MAX_LOGGED_PURGES * 3)
-      this.#applied.delete(this.#applied.keys().next().value as string)
     return covered
   }
 
   /** Never rejects: with a full disk, an old bookmark only makes a restart apply more purges. */
-  async #bookmark(): Promise<void> {
-    const lastId = this.#lastId
-    await this.#applying
-    await this.#note?.write({ lastId, unsent: [...this.#unsent.values()] }).catch(() => {})
+  #bookmark(): Promise<void> {
+    const note = this.#note
+    const place = { position: this.#position, lastId: this.#lastId }
+    if (note) {
+      this.saved = this.#applying
+        .then(() => note.write({ ...place, unsent: [...this.#unsent.values()] }))
+        .catch(() => {})
+    }
+    return this.saved
   }
 }

@@ -8,6 +8,9 @@
  * - `machines`, a sorted set of when each was last heard.
  *
  * All times are Redis's own, so the machines' clocks do not matter.
+ *
+ * A full Redis refuses a script only if its first write could take memory. Each script but `claim` starts with
+ * a deletion, so that a full Redis takes no new work but still carries purges and finishes what it began.
  */
 
 export const MAX_LOGGED_PURGES = 10_000
@@ -33,7 +36,7 @@ local page, lock, purges = KEYS[1], KEYS[2], KEYS[3]
 local key, have, id, lockTimeout, maxHolders = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 key = redis.call('HGET', page, 'alias:' .. key) or key
 local copyId, builtAt, keepUntil = string.match(redis.call('HGET', page, 'meta:' .. key) or '', '(%S+) (%d+) (%d+)')
-if copyId and copyId ~= have and now < tonumber(keepUntil) then
+if copyId and not string.find(' ' .. have .. ' ', ' ' .. copyId .. ' ', 1, true) and now < tonumber(keepUntil) then
   local count = tonumber(redis.call('HGET', purges, 'count') or 0)
   return { 'copy', count, now - builtAt, keepUntil - now, copyId, redis.call('HGET', page, 'data:' .. key) }
 end
@@ -61,7 +64,7 @@ return { 'build' }`,
     lua: `${NOW}
 local lock, id, lockTimeout, blocking = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1'
 local blocksUntil = string.match(redis.call('HGET', lock, id) or '', '%d+')
-if blocksUntil then hold(lock, id, blocking and now + lockTimeout or tonumber(blocksUntil), lockTimeout) end`,
+if redis.call('HDEL', lock, id) == 1 then hold(lock, id, blocking and now + lockTimeout or tonumber(blocksUntil), lockTimeout) end`,
   },
 
   /** Only a lock's holder can release it, or store a page under it. */
@@ -69,35 +72,36 @@ if blocksUntil then hold(lock, id, blocking and now + lockTimeout or tonumber(bl
     numberOfKeys: 2,
     lua: `${NOW}
 local page, lock = KEYS[1], KEYS[2]
-local id, kind, channel, news = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local id, kind, channel, news, askAgain = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 if redis.call('HDEL', lock, id) == 0 then return end
 local wanted = redis.call('HEXISTS', lock, 'wanted')
 local alone = redis.call('HLEN', lock) == wanted
 if alone or kind == 'built' or kind == 'private' then redis.call('DEL', lock) end
-if wanted == 1 and (alone or kind ~= 'failed') then redis.call('PUBLISH', channel, news) end
-if not ARGV[5] then return end
-local copyId, age, keepFor, volatile, data, key = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8], ARGV[9], ARGV[10]
+-- One failure among several builds settles nothing, but the others may be dead or overdue.
+if wanted == 1 then redis.call('PUBLISH', channel, (alone or kind ~= 'failed') and news or askAgain) end
+if not ARGV[6] then return end
+local copyId, age, keepFor, volatile, data, key = ARGV[6], tonumber(ARGV[7]), tonumber(ARGV[8]), ARGV[9], ARGV[10], ARGV[11]
 if redis.call('HLEN', page) > ${MAX_PAGE_FIELDS} then redis.call('DEL', page) end
 redis.call('HSET', page, 'meta:' .. key, copyId .. ' ' .. whole(now - age) .. ' ' .. whole(now + keepFor), 'data:' .. key, data)
 redis.call('HDEL', page, 'alias:' .. key)
-for at = 11, #ARGV do redis.call('HSET', page, 'alias:' .. ARGV[at], key) end
+for at = 12, #ARGV do redis.call('HSET', page, 'alias:' .. ARGV[at], key) end
 if volatile == '1' then redis.call('HSET', page, 'volatile', '') end
 if redis.call('PTTL', page) < keepFor then redis.call('PEXPIRE', page, whole(keepFor)) end`,
   },
 
-  /** Adds a purge to the log, once however many machines bring it. */
+  /** Adds a purge to the log, once however many machines bring it. Gives its number, or 0 if the log is new. */
   logPurge: {
     numberOfKeys: 1,
     lua: `
 local purges, epoch, channel, id, json = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-if redis.call('HGET', purges, 'epoch') ~= epoch then return redis.error_reply('the purge log was replaced') end
+if redis.call('HGET', purges, 'epoch') ~= epoch then return 0 end
 local known = redis.call('HGET', purges, 'id:' .. id)
 if known then return tonumber(known) end
-local count = redis.call('HINCRBY', purges, 'count', 1)
-redis.call('HSET', purges, count, id .. ' ' .. json, 'id:' .. id, count)
-local oldest = redis.call('HGET', purges, count - ${MAX_LOGGED_PURGES})
-if oldest then redis.call('HDEL', purges, count - ${MAX_LOGGED_PURGES}, 'id:' .. string.match(oldest, '%S+')) end
-redis.call('PUBLISH', channel, count .. ' ' .. id .. ' ' .. json)
+local count = (redis.call('HGET', purges, 'count') or 0) + 1
+local oldest = redis.call('HGET', purges, count - ${MAX_LOGGED_PURGES}) or ''
+redis.call('HDEL', purges, count - ${MAX_LOGGED_PURGES}, 'id:' .. string.match(oldest, '%S*'))
+redis.call('HSET', purges, 'count', count, count, id .. ' ' .. json, 'id:' .. id, count)
+redis.call('PUBLISH', channel, epoch .. ' ' .. count .. ' ' .. id .. ' ' .. json)
 return count`,
   },
 
@@ -106,8 +110,8 @@ return count`,
     numberOfKeys: 2,
     lua: `${NOW}
 local purges, machines, id, newEpoch, channel = KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3]
-redis.call('HSETNX', purges, 'epoch', newEpoch)
 redis.call('ZREMRANGEBYSCORE', machines, '-inf', whole(now - ${MACHINE_SILENT_MS}))
+redis.call('HSETNX', purges, 'epoch', newEpoch)
 if redis.call('ZADD', machines, whole(now), id) == 1 then redis.call('PUBLISH', channel, '') end
 redis.call('PEXPIRE', machines, ${MACHINE_SILENT_MS})
 return { redis.call('HGET', purges, 'epoch'), tonumber(redis.call('HGET', purges, 'count') or 0), redis.call('ZRANGE', machines, 0, -1) }`,

@@ -115,7 +115,7 @@ export function serveWorker(
       claims.set(id, claim)
       claim.turn.then((turn) => {
         if (turn.kind !== 'build') claims.delete(id)
-        worker.turn(id, turn)
+        if (!worker.$closed) worker.turn(id, turn)
       })
     },
     start: (id) => claims.get(id)?.start(),
@@ -123,7 +123,7 @@ export function serveWorker(
     take: (id, priority) =>
       void slots.set(
         id,
-        governor.take(priority, (admission) => worker.admit(id, admission)),
+        governor.take(priority, (admission) => worker.$closed || worker.admit(id, admission)),
       ),
     raise: (id, priority) => slots.get(id)?.raise(priority),
     release: (id) => takeFrom(slots, id)?.release(),

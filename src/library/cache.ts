@@ -1,14 +1,16 @@
 import { randomUUID } from 'node:crypto'
-import { deserialize, serialize } from 'node:v8'
+import { inspect } from 'node:util'
 import { LRUCache } from 'lru-cache'
 import { Hub } from '../cluster/hub.js'
 import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
+import { Backoff } from '../herd/backoff.js'
 import { type Clock, systemClock } from '../herd/clock.js'
 import type { Copy, Result } from '../herd/coordinator.js'
-import { decideReuse, type Expiry, expiryFrom, softlyPurged } from '../herd/expiry.js'
-import { Flights, type Job, type Landing } from '../herd/flights.js'
+import { decideReuse } from '../herd/expiry.js'
+import { Flights, type Landing } from '../herd/flights.js'
 import { Priority } from '../herd/governor.js'
 import { type Purge, purgedSince } from '../herd/purge.js'
+import { decode, type Entry, encode, expiryOf } from './entry.js'
 import {
   type CacheOptions,
   type GetOptions,
@@ -18,40 +20,38 @@ import {
   type Ttls,
 } from './options.js'
 
-interface Entry {
-  id: string
-  value: unknown
-  expiry: Expiry
-  startedAt: number
-  buildMs: number
-}
-
-/** What a copy's bytes hold. Whoever reads it applies the lifetimes that its own caller gave. */
-interface Shared {
-  value: unknown
-  buildMs: number
-  draw: number
-}
-
-/** A load failed on another machine, or failed so lately that it was not tried again. */
+/** A load ran out of time, or failed in another process. */
 export class LoadError extends Error {
+  override readonly name = 'LoadError'
   readonly code = 'HERDGATE_LOAD_FAILED'
+}
+
+interface Core {
+  hub: Hub
+  flights: Flights<Entry>
+  redis: RedisCoordinator | undefined
 }
 
 /** Any key is one exact address: none can be taken for a path on every host. */
 const addressOf = (key: string) => `:${key}`
+
+function checkKey(key: string): void {
+  if (typeof key !== 'string') throw new TypeError(`key: expected a string, not ${typeof key}`)
+}
 
 /** Guards any expensive value as the proxy guards a page. */
 export class Cache {
   readonly #settings: Settings
   readonly #clock: Clock
   readonly #entries: LRUCache<string, Entry>
+  readonly #backoff = new Backoff()
   /** Made once Redis has been tried. */
-  readonly #core: Promise<{ hub: Hub; flights: Flights<Entry>; redis?: RedisCoordinator }>
+  readonly #core: Promise<Core>
 
   constructor(options: CacheOptions) {
     this.#settings = readSettings(options)
     this.#clock = options.clock ?? systemClock
+    // With `max`, lru-cache would set aside room for every entry at once.
     this.#entries = new LRUCache({ maxSize: this.#settings.maxEntries, sizeCalculation: () => 1 })
     this.#core = this.#open()
   }
@@ -60,152 +60,161 @@ export class Cache {
    * A fresh value returns at once. A stale one returns at once while one refresh runs. Otherwise `load` runs
    * once for all callers, who share its value or its error.
    */
-  async get<T>(key: string, load: () => T | Promise<T>, options: GetOptions): Promise<T> {
-    if (typeof key !== 'string') throw new TypeError('key: expected a string')
+  async get<T>(key: string, load: () => T | PromiseLike<T>, options: GetOptions): Promise<T> {
+    checkKey(key)
+    if (typeof load !== 'function') throw new TypeError('load: expected a function that returns the value')
     const ttls = readTtls(options)
-    const entry = this.#entries.get(key)
-    const reuse =
-      entry &&
-      decideReuse(entry.expiry, this.#clock.now(), entry.buildMs, this.#settings.earlyRefresh, this.#clock)
-    if (entry && reuse !== 'dead') {
-      if (reuse !== 'fresh') this.#fly(key, load, ttls)
-      return entry.value as T
+    const clock = this.#clock
+    const held = this.#entries.get(key)
+    if (held) {
+      const reuse = decideReuse(
+        expiryOf(held, ttls),
+        clock.now(),
+        held.loadMs,
+        this.#settings.earlyRefresh,
+        clock,
+      )
+      if (reuse === 'stale' || reuse === 'refresh-early') this.#fly(key, load, ttls)
+      if (reuse !== 'dead') return held.value as T
     }
+    // Refreshes back off from a failing load, but a caller with nothing always gets a try.
+    this.#backoff.succeeded(key)
     const landing = await this.#fly(key, load, ttls)
-    if (landing.kind === 'failed') throw landing.thrown ?? new LoadError(landing.failure.reason)
     if (landing.kind === 'private') throw new LoadError(landing.reason)
-    // Another machine's copy may be stale already.
-    if (this.#clock.now() >= landing.value.expiry.freshUntil && landing.finished === undefined)
-      this.#fly(key, load, ttls)
+    if (landing.kind === 'failed')
+      throw 'thrown' in landing ? landing.thrown : new LoadError(landing.failure.reason)
+    const adopted = landing.finished === undefined
+    if (adopted && clock.now() >= expiryOf(landing.value, ttls).freshUntil) this.#fly(key, load, ttls)
     return landing.value.value as T
   }
 
   /** Drops a value everywhere, and the result of any load that has begun. With `soft`, it is only made stale. */
-  async delete(key: string, { soft = false } = {}): Promise<void> {
+  async delete(key: string, { soft = false }: { soft?: boolean } = {}): Promise<void> {
+    checkKey(key)
     await (await this.#core).hub.purge({ hard: !soft, addresses: [addressOf(key)] })
   }
 
+  /** Drops every value everywhere. */
   async clear(): Promise<void> {
     await (await this.#core).hub.purge({ hard: true, all: true })
   }
 
-  /** Closes the connections to Redis. */
+  /** Leaves Redis. The cache goes on working in this process. */
   async close(): Promise<void> {
     await (await this.#core).redis?.close()
   }
 
-  async #open() {
-    const { redis: url, prefix, ca } = this.#settings
+  async #open(): Promise<Core> {
+    const { redis: url, prefix, ca, log } = this.#settings
     const redis = url
-      ? new (await import('../cluster/redis-coordinator.js')).RedisCoordinator({ redis: url, prefix, ca })
+      ? new (await import('../cluster/redis-coordinator.js')).RedisCoordinator({
+          redis: url,
+          prefix,
+          ca,
+          log,
+        })
       : undefined
-    const hub = new Hub(this.#clock, { upstream: redis })
+    const hub = new Hub(this.#clock, { upstream: redis, backoff: this.#backoff })
     const flights = new Flights<Entry>(hub)
     hub.onPurge(async (purge) => {
       flights.purge(purge, this.#clock.now())
-      return this.#purge(purge)
+      this.#purge(purge)
+      return 0
     })
     await redis?.connect()
     return { hub, flights, redis }
   }
 
-  #purge({ all, addresses = [], hard }: Purge): number {
-    const before = this.#entries.size
+  #purge({ all, addresses = [], hard }: Purge): void {
     if (all) this.#entries.clear()
     for (const key of addresses.map((address) => address.slice(1))) {
       const entry = this.#entries.peek(key)
       if (hard) this.#entries.delete(key)
-      else if (entry) entry.expiry = softlyPurged(entry.expiry, this.#clock.now(), Infinity)
+      else if (entry) entry.staleAt ??= this.#clock.now()
     }
-    return before - this.#entries.size
   }
 
   async #fly(key: string, load: () => unknown, ttls: Ttls): Promise<Landing<Entry>> {
-    const { flights, hub } = await this.#core
-    return flights.join(key, Priority.miss, () => this.#job(key, load, ttls, flights, hub.shares)).landing
-  }
-
-  #entry(id: string, { value, buildMs, draw }: Shared, builtAt: number, { soft, hard }: Ttls): Entry {
-    const spans = { fresh: soft, staleWhileRevalidate: 0, staleIfError: 0, staleIfDown: 0 }
-    const expiry = { ...expiryFrom(builtAt, spans, this.#settings.jitter * draw), staleUntil: builtAt + hard }
-    return { id, value, buildMs, startedAt: builtAt - buildMs, expiry }
+    const core = await this.#core
+    return core.flights.join(key, Priority.miss, () => ({
+      labels: { address: addressOf(key) },
+      have: this.#entries.peek(key)?.id,
+      lockTimeout: this.#settings.lockTimeout,
+      // A failed load is the callers' to retry.
+      isCovered: () => true,
+      adopt: (copy) => this.#adopt(key, copy, ttls),
+      build: (_, started) => {
+        started()
+        return this.#build(core, key, load, ttls)
+      },
+    })).landing
   }
 
   /** False if a later load's value is there already. */
   #store(key: string, entry: Entry): boolean {
-    if ((this.#entries.peek(key)?.startedAt ?? -Infinity) > entry.startedAt) return false
+    const held = this.#entries.peek(key)
+    if (held && held.loadedAt - held.loadMs > entry.loadedAt - entry.loadMs) return false
     this.#entries.set(key, entry)
     return true
   }
 
-  #job(key: string, load: () => unknown, ttls: Ttls, flights: Flights<Entry>, shares: boolean): Job<Entry> {
-    const clock = this.#clock
+  /** A stale copy spares the load only for callers who have nothing to go on with. */
+  #adopt(key: string, copy: Copy, ttls: Ttls): Entry | undefined {
+    const now = this.#clock.now()
     const held = this.#entries.peek(key)
-    const labels = { address: addressOf(key) }
-    return {
-      labels,
-      have: held?.id,
-      lockTimeout: this.#settings.lockTimeout,
-      // A failed load is the callers' to retry.
-      isCovered: () => true,
-      adopt: (copy) => {
-        const now = clock.now()
-        const shared = readShared(copy)
-        const entry = shared && this.#entry(copy.id, shared, now - copy.age, ttls)
-        if (!entry || !this.#store(key, entry)) return undefined
-        return now <
-          (held && now < held.expiry.staleUntil ? entry.expiry.freshUntil : entry.expiry.staleUntil)
-          ? entry
-          : undefined
-      },
-      build: async (_, started) => {
-        started()
-        const since = flights.purges.end
-        const startedAt = clock.now()
-        try {
-          const shared = {
-            value: await this.#within(load),
-            buildMs: clock.now() - startedAt,
-            draw: clock.random(),
-          }
-          const entry = this.#entry(randomUUID(), shared, clock.now(), ttls)
-          const copy = shares
-            ? { ...labels, id: entry.id, keys: [key], age: 0, keepFor: ttls.hard, bytes: serialize(shared) }
-            : undefined
-          const stored = !purgedSince(since, labels) && this.#store(key, entry)
-          const result: Result = stored ? { kind: 'built', copy } : { kind: 'abandoned' }
-          return { kind: 'shared', value: entry, finished: Promise.resolve(result) }
-        } catch (error) {
-          queueMicrotask(() => this.#settings.onError?.(error, key))
-          const failure = {
-            status: 500,
-            reason: error instanceof Error ? error.message : String(error),
-            responded: true,
-          }
-          return { kind: 'failed', failure, thrown: error }
-        }
-      },
+    const loaded = decode(copy.bytes)
+    const entry = loaded && { ...loaded, id: copy.id, loadedAt: now - copy.age, staleAt: undefined }
+    if (!entry || !this.#store(key, entry)) return undefined
+    const refreshing = held && now < expiryOf(held, ttls).staleUntil
+    return now < expiryOf(entry, ttls)[refreshing ? 'freshUntil' : 'staleUntil'] ? entry : undefined
+  }
+
+  async #build(
+    { flights, hub }: Core,
+    key: string,
+    load: () => unknown,
+    ttls: Ttls,
+  ): Promise<Landing<Entry>> {
+    const clock = this.#clock
+    const since = flights.purges.end
+    const startedAt = clock.now()
+    try {
+      const value = await this.#within(load)
+      const loadedAt = clock.now()
+      const loaded = {
+        value,
+        loadMs: loadedAt - startedAt,
+        shortening: this.#settings.jitter * clock.random(),
+      }
+      const entry = { ...loaded, id: randomUUID(), loadedAt, staleAt: undefined }
+      const address = addressOf(key)
+      const copy = hub.shares
+        ? { address, id: entry.id, keys: [key], age: 0, keepFor: ttls.hard, bytes: encode(loaded) }
+        : undefined
+      const stored = !purgedSince(since, { address }) && this.#store(key, entry)
+      const result: Result = stored ? { kind: 'built', copy } : { kind: 'abandoned' }
+      return { kind: 'shared', value: entry, finished: Promise.resolve(result) }
+    } catch (thrown) {
+      queueMicrotask(() => this.#settings.onError?.(thrown, key))
+      const reason = thrown instanceof Error ? thrown.message : inspect(thrown)
+      return { kind: 'failed', failure: { status: 500, reason, responded: true }, thrown }
     }
   }
 
   /** A load that never settles must not hold its key for ever. */
-  #within(load: () => unknown): Promise<unknown> {
+  async #within(load: () => unknown): Promise<unknown> {
     const { timeout } = this.#settings
-    return new Promise((resolve, reject) => {
-      const cancel = this.#clock.after(timeout, () =>
+    let cancel = () => {}
+    const expired = new Promise((_, reject) => {
+      cancel = this.#clock.after(timeout, () =>
         reject(new LoadError(`the load took longer than ${timeout} ms`)),
       )
-      Promise.resolve().then(load).then(resolve, reject).finally(cancel)
     })
-  }
-}
-
-/** Undefined if a newer Node wrote it. */
-function readShared(copy: Copy): Shared | undefined {
-  try {
-    return deserialize(copy.bytes)
-  } catch {
-    return undefined
+    try {
+      return await Promise.race([load(), expired])
+    } finally {
+      cancel()
+    }
   }
 }
 

@@ -1,5 +1,7 @@
+import { inspect } from 'node:util'
 import { z } from 'zod'
-import { duration, parseDuration, timeLimit } from '../config/units.js'
+import { redisUrl } from '../cluster/redis-url.js'
+import { parseDuration, timeLimit } from '../config/units.js'
 import type { Clock } from '../herd/clock.js'
 import { remembering } from '../policy/rules.js'
 
@@ -25,6 +27,9 @@ export interface CacheOptions {
   timeout?: Duration
   /** Hears of every failed load, including refreshes that no caller waits for. */
   onError?(error: unknown, key: string): void
+  /** Is told when Redis goes and returns. `console` and pino both fit. */
+  log?: { info(message: string): void; warn(facts: object, message: string): void }
+  /** Time and chance, for tests. */
   clock?: Clock
 }
 
@@ -42,8 +47,16 @@ export interface Ttls {
 
 const withUnit = (value: unknown) => (typeof value === 'number' ? `${value}ms` : value)
 
+const withMethods = <T>(...names: string[]) =>
+  z
+    .custom<T>(
+      (value) => names.every((name) => typeof Object(value)[name] === 'function'),
+      `expected an object with the methods ${names.join(', ')}`,
+    )
+    .optional()
+
 const settingsSchema = z.strictObject({
-  redis: z.url({ protocol: /^rediss?$/ }).optional(),
+  redis: redisUrl.optional(),
   prefix: z.string().default('herdgate-cache:'),
   ca: z.string().optional(),
   maxEntries: z.int().min(1).default(100_000),
@@ -51,8 +64,11 @@ const settingsSchema = z.strictObject({
   earlyRefresh: z.number().min(0).default(1),
   lockTimeout: z.preprocess(withUnit, timeLimit).prefault('10s'),
   timeout: z.preprocess(withUnit, timeLimit).prefault('60s'),
-  onError: z.custom<NonNullable<CacheOptions['onError']>>((value) => typeof value === 'function').optional(),
-  clock: z.custom<Clock>().optional(),
+  onError: z
+    .custom<CacheOptions['onError']>((value) => typeof value === 'function', 'expected a function')
+    .optional(),
+  log: withMethods<CacheOptions['log']>('info', 'warn'),
+  clock: withMethods<Clock>('now', 'random', 'after'),
 })
 
 export type Settings = z.output<typeof settingsSchema>
@@ -68,12 +84,14 @@ const parseRemembered = remembering(parseDuration)
 function milliseconds(name: string, value: Duration | undefined): number {
   const ms = typeof value === 'string' ? parseRemembered(value) : value
   if (typeof ms === 'number' && ms >= 0 && ms < Number.MAX_SAFE_INTEGER) return ms
-  throw new TypeError(
-    `${name}: ${duration.safeParse(String(value)).error?.issues[0]?.message ?? 'expected a duration'}`,
-  )
+  throw new TypeError(`${name}: expected a duration such as '60s', or milliseconds, not ${inspect(value)}`)
 }
 
 export function readTtls(options: GetOptions | undefined): Ttls {
+  for (const name in options) {
+    if (name !== 'softTtl' && name !== 'hardTtl')
+      throw new TypeError(`${name}: unknown option; expected softTtl or hardTtl`)
+  }
   const soft = milliseconds('softTtl', options?.softTtl)
   const hard = options?.hardTtl === undefined ? soft : milliseconds('hardTtl', options.hardTtl)
   if (hard < soft) throw new RangeError('hardTtl counts from the load, so it cannot be shorter than softTtl')

@@ -1,6 +1,6 @@
-import cluster, { type Worker } from 'node:cluster'
-import { fileURLToPath } from 'node:url'
+import type { Worker } from 'node:cluster'
 import { connect, type Remote } from '../cluster/channel.js'
+import { forkWorker, type ListenAddress, tryAddress } from '../cluster/fork.js'
 import { serveWorker } from '../cluster/worker-link.js'
 import type { Config } from '../config/schema.js'
 import { backoffDelay } from '../herd/backoff.js'
@@ -42,6 +42,7 @@ export class Crew implements Members {
   readonly #workers = new Set<Worker>()
   #config: Config
   #maxBytes: number
+  #address: ListenAddress
   /** What workers that have gone had counted, so that totals never fall. */
   #departed = new Tally().counts()
   #earlyDeaths = 0
@@ -51,14 +52,18 @@ export class Crew implements Members {
   constructor(size: number, config: Config, maxBytes: number, surroundings: Surroundings) {
     this.#size = size
     this.#config = config
+    this.#address = config.listen
     this.#maxBytes = maxBytes
     this.#surroundings = surroundings
   }
 
   async listen(ranking: PageRow[]): Promise<string> {
     const share = ranking.map((row) => ({ ...row, requestRate: row.requestRate / this.#size }))
+    this.#address = await tryAddress(this.#address)
     const urls = await Promise.all(Array.from({ length: this.#size }, () => this.#hire(share)))
     this.#running = true
+    // One may have died while the others were starting.
+    for (let count = this.#workers.size; count < this.#size; count++) this.#replace()
     return urls[0] as string
   }
 
@@ -96,20 +101,38 @@ export class Crew implements Members {
   }
 
   async reload(config: Config, maxBytes: number): Promise<void> {
-    this.#config = config
-    this.#maxBytes = maxBytes
-    await this.#askAll((hand) => hand.remote.reload(config, maxBytes))
+    const before = [this.#config, this.#maxBytes] as const
+    const [refusal] = await this.#configure(config, maxBytes)
+    if (!refusal) return
+    await this.#configure(...before)
+    throw refusal
   }
 
   async close(patience: number): Promise<void> {
     this.#running = false
     const hands = [...this.#hands]
+    const starting = [...this.#workers].filter((worker) => !hands.some((hand) => hand.worker === worker))
+    for (const worker of starting) worker.process.kill('SIGKILL')
     const cancel = this.#surroundings.clock.after(patience + STUCK_MS, () => this.#killAll())
     await Promise.allSettled(hands.map((hand) => hand.remote.close(patience)))
     for (const { worker } of hands) if (worker.isConnected()) worker.process.disconnect()
     await Promise.all(hands.map((hand) => hand.exited))
     cancel()
-    this.#killAll()
+  }
+
+  /** Resolves with the errors of the workers that refused. */
+  async #configure(config: Config, maxBytes: number): Promise<Error[]> {
+    this.#config = config
+    this.#maxBytes = maxBytes
+    const refusals = await this.#askAll(({ remote }) =>
+      remote.reload(config, maxBytes).catch((error: Error) => (remote.$closed ? undefined : error)),
+    )
+    return refusals.filter((refusal) => refusal !== undefined)
+  }
+
+  #replace(): void {
+    if (this.#running)
+      this.#hire([]).catch((err) => this.#surroundings.log.error({ err }, 'cannot start a worker'))
   }
 
   #killAll(): void {
@@ -136,12 +159,8 @@ export class Crew implements Members {
 
   async #hire(ranking: PageRow[]): Promise<string> {
     const { coordinator, slots, clock, log } = this.#surroundings
-    cluster.setupPrimary({
-      exec: fileURLToPath(new URL('./worker.js', import.meta.url)),
-      args: [],
-      serialization: 'advanced',
-    })
-    const worker = cluster.fork().on('error', (err) => log.error({ err }, 'worker failed'))
+    const worker = forkWorker(new URL('./worker.js', import.meta.url))
+    worker.on('error', (err) => log.error({ err }, 'worker failed'))
     this.#workers.add(worker)
     const hiredAt = clock.now()
     const greeted = deferred<void>()
@@ -164,14 +183,12 @@ export class Crew implements Members {
       if (!this.#running) return
       log.error({ worker: worker.process.pid, code, signal }, 'a worker exited: starting another')
       this.#earlyDeaths = clock.now() - hiredAt < SETTLED_MS ? this.#earlyDeaths + 1 : 0
-      clock.after(this.#earlyDeaths > 1 ? backoffDelay(this.#earlyDeaths - 2) : 0, () => {
-        if (this.#running) this.#hire([]).catch((err) => log.error({ err }, 'cannot start a worker'))
-      })
+      clock.after(this.#earlyDeaths > 1 ? backoffDelay(this.#earlyDeaths - 2) : 0, () => this.#replace())
     })
     try {
       await greeted.promise
       const config = this.#config
-      await hand.remote.open(config, this.#maxBytes)
+      await hand.remote.open({ ...config, listen: this.#address }, this.#maxBytes)
       dismiss = serveWorker(worker, coordinator, slots, (confirmed) => this.#watch(worker, confirmed))
       const url = await hand.remote.listen(ranking)
       this.#hands.add(hand)

@@ -28,7 +28,7 @@ export function shelfOn(store: PageStore, clock: Clock): Shelf {
     get({ key, address, have }) {
       const page = store.get(address).find((candidate) => keysOf(candidate).includes(key))
       const now = clock.now()
-      if (!page || page.id === have || page.purgedAt !== undefined) return undefined
+      if (!page || have?.includes(page.id) || page.purgedAt !== undefined) return undefined
       return now < usableUntil(page.expiry) ? copyOf(page, now) : undefined
     },
     put(copy) {

@@ -1,0 +1,239 @@
+import { once } from 'node:events'
+import { readdirSync, writeFileSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import t from 'tap'
+import { rawClient } from '../support/client.js'
+import { runCli } from '../support/process.js'
+import { HOST, scratchDirectory } from '../support/proxy.js'
+import { barrier, times, until } from '../support/waiting.js'
+import { bodies, countingOrigin, herd, isAlive, startMachine } from './fleet.js'
+
+async function crew(t, settings, options) {
+  const origin = await countingOrigin(t)
+  return { origin, proxy: await startMachine(t, origin, { workers: 2, ...settings }, options) }
+}
+
+/** Stops a worker where it stands, until the test ends at the latest. */
+function freeze(t, pid) {
+  process.kill(pid, 'SIGSTOP')
+  t.teardown(() => isAlive(pid) && process.kill(pid, 'SIGCONT'))
+}
+
+/** A connection to each worker, by its process id. */
+async function connections(t, proxy) {
+  const byPid = new Map()
+  for (let n = 0; byPid.size < 2; n++) {
+    const client = await rawClient(t, proxy.url)
+    client.ask = (path) => client.send(`GET ${path} HTTP/1.1\r\nHost: ${HOST}\r\n\r\n`)
+    await client.ask(`/who/${n}`)
+    const { pid } = await until(() => proxy.logs.find(({ url }) => url?.endsWith(`/who/${n}`)))
+    byPid.set(pid, client)
+  }
+  return [...byPid].map(([pid, client]) => Object.assign(client, { pid }))
+}
+
+t.test('a purge is not acknowledged until every worker has it', async (t) => {
+  const { proxy } = await crew(t)
+  const [slow, quick] = await connections(t, proxy)
+  await proxy.askEach('/page')
+  freeze(t, slow.pid)
+  let acknowledged = false
+  const purged = proxy.purge({ urls: '/page', hard: true }).finally(() => (acknowledged = true))
+  await until(() => quick.ask('/page').then(() => quick.received.includes('/page 2')))
+  t.equal(acknowledged, false)
+  process.kill(slow.pid, 'SIGCONT')
+  t.same(await purged, { purged: 1 })
+  t.same(bodies(await proxy.askEach('/page')), ['/page 2'])
+})
+
+t.test('a hit needs nothing from the primary', async (t) => {
+  const { proxy } = await crew(t)
+  const clients = await connections(t, proxy)
+  await proxy.askEach('/page')
+  freeze(t, proxy.child.pid)
+  for (const client of clients) {
+    await client.ask('/page')
+    t.ok(await until(() => client.received.includes('/page 1')))
+  }
+})
+
+t.test('counts, the ranking and maxMemory are for the whole proxy', async (t) => {
+  const { origin, proxy } = await crew(t, { cache: { maxMemory: '6MB' } })
+  for (let round = 0; round < 5; round++) await proxy.askEach('/hot')
+  await proxy.get('/cool')
+  await proxy.askEach('/basket', { cookie: 'cart=1' })
+  const status = await proxy.status()
+  t.equal(
+    Object.values(status.requests).reduce((sum, count) => sum + count),
+    25,
+  )
+  t.match(status, { workers: 2, fetches: { ok: 6 }, requests: { pass: 4 }, store: { pages: 2 } })
+  t.match(status.bypasses, [{ name: 'cart', count: 4 }])
+  const { pages } = await proxy.api('pages')
+  const rateOf = (path) => pages.filter(({ url }) => url.endsWith(path)).map((row) => row.requestRate)
+  t.equal(rateOf('/hot').length, 1)
+  t.ok(rateOf('/hot')[0] > rateOf('/cool')[0] * 12, 'more than one worker alone saw')
+
+  for (let n = 0; n < 30; n++) {
+    origin.pages[`/photo/${n}`] = { body: Buffer.alloc(200_000) }
+    await proxy.askEach(`/photo/${n}`)
+  }
+  const { store } = await proxy.status()
+  t.ok(store.bytes > store.maxBytes / 2 && store.bytes <= store.maxBytes, `${store.bytes} bytes held`)
+  t.ok(store.maxBytes <= 6 * 2 ** 20)
+})
+
+t.test('pages, purges and the ranking survive a restart', async (t) => {
+  const directory = scratchDirectory(t)
+  const settings = { workers: 2, cache: { directory: 'store' }, purge: { allow: ['127.0.0.1'] } }
+  const { origin, proxy } = await crew(t, settings, { directory })
+  for (const path of ['/a', '/b', '/purged']) await proxy.get(path)
+  await proxy.stop('SIGTERM')
+  t.equal(readdirSync(join(directory, 'store/pages-v1')).length, 3)
+
+  const second = await startMachine(t, origin, settings, { directory })
+  t.equal((await second.api('pages')).pages.length, 3)
+  t.equal((await second.get('/purged', {}, { method: 'PURGE' })).status, 200)
+  await second.stop('SIGKILL')
+
+  const third = await startMachine(t, origin, settings, { directory })
+  t.same(bodies([await third.askEach('/a'), await third.askEach('/b')]), ['/a 1', '/b 1'])
+  t.notMatch(bodies(await third.askEach('/purged')).join(), '/purged 1')
+})
+
+t.test('a crashed worker is replaced, and its flights and slots are taken over', async (t) => {
+  const { origin, proxy } = await crew(t, { origin: { maxConcurrent: 1, lockTimeout: '10m' } })
+  const [doomed, survivor] = await connections(t, proxy)
+  await proxy.askEach('/kept')
+  const { requests: before } = await proxy.status()
+  const after = barrier()
+  origin.pages['/page'] = (_, build) => build === 1 && { after }
+  await doomed.ask('/page')
+  await after.reached
+  await doomed.ask('/queued')
+  await survivor.ask('/page')
+  await proxy.status()
+  process.kill(doomed.pid, 'SIGKILL')
+
+  await until(() => survivor.received.includes('/page 2'))
+  t.notOk((await proxy.pids()).includes(doomed.pid))
+  t.same(bodies([await proxy.askEach('/kept'), await proxy.askEach('/page')]), ['/kept 1', '/page 2'])
+  const { requests, queue } = await proxy.status()
+  t.match(queue, { active: 0, waiting: 0 })
+  t.equal(requests.miss >= before.miss + 3, true, 'counts do not fall')
+})
+
+t.test('a visitor who was being handed to a worker as it died is not left waiting', async (t) => {
+  const { proxy } = await crew(t)
+  const [pid] = await proxy.pids()
+  freeze(t, pid)
+  const answered = []
+  const visits = times(3, () =>
+    proxy.get('/page').then(
+      (reply) => answered.push(reply),
+      () => 'dropped',
+    ),
+  )
+  await until(() => answered.length === 2)
+  process.kill(pid, 'SIGKILL')
+  t.same((await Promise.all(visits)).sort(), [1, 2, 'dropped'])
+})
+
+t.test('when every worker dies, new ones come up on the same port with the settings in force', async (t) => {
+  const { proxy } = await crew(t)
+  await proxy.get('/kept')
+  await proxy.reload({ routes: [{ path: '/live', cache: false }] })
+  const pids = await proxy.pids()
+  for (const pid of pids) process.kill(pid, 'SIGKILL')
+  await until(() => !pids.some(isAlive))
+  await proxy.pids()
+  t.same(bodies(await proxy.askEach('/kept')), ['/kept 1'])
+  t.equal(bodies(await proxy.askEach('/live')).length, 4)
+})
+
+t.test(
+  'a reload reaches every worker and keeps the pages; one that a worker refuses changes nothing',
+  async (t) => {
+    const { proxy } = await crew(t)
+    await proxy.askEach('/kept')
+    const uncached = (path) => ({ routes: [{ path, cache: false }] })
+    t.match(await proxy.reload(uncached('/live')), { msg: /^reloaded/ })
+    t.equal(bodies(await proxy.askEach('/live')).length, 4)
+
+    const refused = await proxy.reload({ ...uncached('/kept'), log: { access: 'no/such/folder/access.log' } })
+    t.match(refused.msg, /not reloaded.*no\/such\/folder/)
+    const [pid] = await proxy.pids()
+    process.kill(pid, 'SIGKILL')
+    await until(() => !isAlive(pid))
+    await proxy.pids()
+    t.same(bodies(await proxy.askEach('/kept')), ['/kept 1'])
+  },
+)
+
+for (const [signal, toWorkersToo] of [
+  ['SIGTERM', false],
+  ['SIGTERM', true],
+  ['SIGINT', true],
+]) {
+  t.test(
+    `${signal} to ${toWorkersToo ? 'every process' : 'the primary'} finishes the requests in hand`,
+    async (t) => {
+      const { origin, proxy } = await crew(t)
+      const pids = await proxy.pids()
+      const after = barrier()
+      origin.pages['/page'] = { after }
+      const { replies } = await herd([proxy], 6, '/page')
+      const exited = proxy.stop(signal)
+      if (toWorkersToo) for (const pid of pids) process.kill(pid, signal)
+      await until(() =>
+        rawClient(t, proxy.url).then(
+          ({ socket }) => !socket.destroy(),
+          () => true,
+        ),
+      )
+      after.open()
+      t.same(bodies(await replies), ['/page 1'])
+      t.equal(await exited, 0)
+      t.same(pids.filter(isAlive), [])
+      t.same(
+        proxy.logs.filter(({ level }) => level >= 50),
+        [],
+      )
+    },
+  )
+}
+
+t.test('no worker outlives a primary that is killed', async (t) => {
+  const { origin, proxy } = await crew(t)
+  origin.pages['/page'] = { after: barrier() }
+  const clients = await connections(t, proxy)
+  for (const client of clients) await client.ask('/page')
+  // Each worker holds the other end of this pipe until it exits.
+  const outputEnded = once(proxy.child.stdout, 'end')
+  await proxy.stop('SIGKILL')
+  await t.resolves(Promise.all([outputEnded, ...clients.map((client) => client.closed)]))
+})
+
+t.test('a start that fails says why in one message', async (t) => {
+  const [origin, other] = [await countingOrigin(t), await countingOrigin(t)]
+  const serve = (lines) => {
+    const file = join(scratchDirectory(t), 'herdgate.yaml')
+    writeFileSync(file, `origin: ${origin.url}\nworkers: 2\n${lines}\n`)
+    return runCli(['serve', '--config', file])
+  }
+  for (const [lines, cause] of [
+    [`listen: 127.0.0.1:${other.port}`, `already in use 127.0.0.1:${other.port}`],
+    ['listen: 127.0.0.1:0\nlog: { access: no/such/folder/access.log }', 'no/such/folder'],
+  ]) {
+    const { code, stderr } = await serve(lines)
+    t.equal(code, 1)
+    t.match(stderr, cause)
+    t.notMatch(stderr, /\n\s+at /)
+  }
+})
+
+t.test('auto is one for each core', async (t) => {
+  const { proxy } = await crew(t, { workers: 'auto' })
+  t.equal((await proxy.status()).workers, availableParallelism())
+})

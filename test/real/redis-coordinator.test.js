@@ -1,0 +1,261 @@
+import { join } from 'node:path'
+import t from 'tap'
+import { Hub } from '../../dist/cluster/hub.js'
+import { RedisCoordinator } from '../../dist/cluster/redis-coordinator.js'
+import { MAX_LOGGED_PURGES } from '../../dist/cluster/redis-scripts.js'
+import { Note } from '../../dist/store/note.js'
+import {
+  building,
+  claimOn,
+  coordinatorSuite,
+  copyOf,
+  endingClock,
+  settle,
+} from '../cluster/coordinator-suite.js'
+import { scratchDirectory } from '../support/proxy.js'
+import { relayTo, startRedis } from '../support/redis.js'
+import { times, until } from '../support/waiting.js'
+
+/** `heard` has the first tag of each purge, or 'all'. `warnings` has what it logged. */
+async function machine(t, { url }, options) {
+  const [heard, warnings] = [[], []]
+  const log = { info() {}, warn: (_, message) => warnings.push(message) }
+  const member = new RedisCoordinator({ redis: url, prefix: 'test:', log, ...options })
+  member.onPurge(async ({ all, tags }) => (all || tags ? heard.push(all ? 'all' : tags[0]) : 0))
+  t.teardown(() => member.close())
+  await member.connect()
+  await until(() => member.connected)
+  return Object.assign(member, { heard, warnings })
+}
+
+const purgeTag = (member, tag) => member.purge({ hard: true, tags: [tag] })
+const noteIn = (t) => new Note(join(scratchDirectory(t), 'cluster'))
+
+async function share(member, copy) {
+  ;(await building(member, copy.keys[0])).end({ kind: 'built', copy })
+  await settle(member)
+}
+
+t.test('through Redis', async (t) =>
+  coordinatorSuite(t, async (t, count) => {
+    const redis = await startRedis(t)
+    return Promise.all(times(count, () => machine(t, redis)))
+  }),
+)
+
+t.test('through a hub on each machine, and Redis', async (t) =>
+  coordinatorSuite(t, async (t, count) => {
+    const redis = await startRedis(t)
+    return Promise.all(
+      times(count, async () => new Hub(endingClock(t), { upstream: await machine(t, redis) })),
+    )
+  }),
+)
+
+t.test('a waiter asks once, and again only when it is woken', async (t) => {
+  const redis = await startRedis(t)
+  const [a, b] = [await machine(t, redis), await machine(t, redis)]
+  const holder = await building(a)
+  const waiter = claimOn(b)
+  await until(redis.isWanted)
+  const before = await redis.counts()
+  const after = await until(async () => {
+    const counts = await redis.counts()
+    return counts.zadd >= before.zadd + 3 && counts
+  })
+  t.equal(after.hgetall, before.hgetall, 'no look at the lock across three heartbeats')
+  holder.end({ kind: 'built', copy: copyOf('one') })
+  t.match(await waiter.turn, { kind: 'copy' })
+  t.same(await redis.call('KEYS', '*:lock:*'), [])
+})
+
+t.test('a busy event loop, a long pipeline and a large copy are not taken for a dead Redis', async (t) => {
+  const redis = await startRedis(t)
+  const [a, b] = [await machine(t, redis), await machine(t, redis)]
+  const holder = await building(a)
+  const waiter = claimOn(b)
+  for (const key of ['cake', 'pie']) {
+    const asked = claimOn(b, key)
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)
+    await asked.turn
+  }
+  const claims = times(20_000, (n) => claimOn(a, `page-${n}`))
+  await Promise.all(claims.map((claim) => claim.turn))
+  const bytes = Buffer.alloc(16 * 2 ** 20, 7)
+  holder.end({ kind: 'built', copy: copyOf('large', 'tea', { bytes }) })
+  t.ok(bytes.equals((await waiter.turn).copy.bytes))
+  t.same([...a.warnings, ...b.warnings], [])
+})
+
+t.test('prefixes and databases keep sites apart', async (t) => {
+  const redis = await startRedis(t)
+  const a = await machine(t, redis)
+  const others = [await machine(t, redis, { prefix: 'other:' }), await machine(t, { url: `${redis.url}/1` })]
+  const holder = await building(a)
+  claimOn(await machine(t, redis))
+  await until(redis.isWanted)
+  const waiters = []
+  for (const other of others) {
+    await building(other)
+    waiters.push(claimOn(other))
+  }
+  await settle(...others)
+  holder.end({ kind: 'private', reason: 'private' })
+  await purgeTag(a, 'drinks')
+  await settle(a, ...others)
+  t.same(
+    waiters.map((claim) => claim.got),
+    [undefined, undefined],
+  )
+  t.same(
+    others.flatMap((other) => other.heard),
+    [],
+  )
+  t.same(
+    others.map((other) => other.machines.count),
+    [1, 1],
+  )
+})
+
+t.test('a copy that is damaged or of another version is built again', async (t) => {
+  const redis = await startRedis(t)
+  const a = await machine(t, redis)
+  await share(a, copyOf('one'))
+  await redis.call('HSET', 'test:v1:page:shop.test/tea', 'data:tea', '\x00\x02 some later format')
+  t.same(await claimOn(a).turn, { kind: 'build' })
+})
+
+t.test("a stranger's message on a channel does no lasting harm", async (t) => {
+  const redis = await startRedis(t)
+  const a = await machine(t, redis)
+  await redis.call('PUBLISH', 'test:v1:0:wake', 'hello')
+  await until(() => a.warnings.length > 0 && a.connected)
+  await purgeTag(await machine(t, redis), 'drinks')
+  t.ok(await until(() => a.heard.includes('drinks')))
+})
+
+t.test('FLUSHALL strands no waiter and loses no purge', async (t) => {
+  const redis = await startRedis(t)
+  const [a, b] = [await machine(t, redis), await machine(t, redis)]
+  await purgeTag(a, 'before')
+  await building(a)
+  const waiter = claimOn(b)
+  await until(redis.isWanted)
+  await redis.call('FLUSHALL')
+  await purgeTag(a, 'after')
+  t.same(await waiter.turn, { kind: 'build' })
+  await until(() => b.heard.includes('after'))
+  await settle(a, b)
+  t.same(
+    [a.heard, b.heard],
+    times(2, () => ['before', 'after']),
+  )
+  t.same([...a.warnings, ...b.warnings], [])
+})
+
+t.test('a full Redis takes no new builds, says so, and still carries purges', async (t) => {
+  const redis = await startRedis(t)
+  const [a, b] = [await machine(t, redis), await machine(t, redis)]
+  await redis.call('CONFIG', 'SET', 'maxmemory', '1')
+  t.same(
+    [await claimOn(a).turn, await claimOn(b).turn],
+    times(2, () => ({ kind: 'build' })),
+  )
+  await purgeTag(a, 'drinks')
+  await until(() => b.heard.includes('drinks'))
+  await machine(t, redis)
+  await until(() => a.machines.count === 3)
+  t.match(a.warnings, [/Redis is full/])
+  t.equal(a.warnings.length, 1)
+})
+
+t.test('a Redis that returns from an older snapshot does not bring a purged copy back', async (t) => {
+  const redis = await startRedis(t)
+  const a = await machine(t, redis)
+  await share(a, copyOf('one'))
+  await redis.call('SAVE')
+  await purgeTag(a, 'drinks')
+  await redis.kill()
+  await until(() => !a.connected)
+  await redis.start()
+  await until(() => a.connected)
+  t.same(await claimOn(await machine(t, redis)).turn, { kind: 'build' })
+  t.same(a.heard, ['drinks'])
+})
+
+t.test('a lock that was held through a break is given up afterwards', async (t) => {
+  const redis = await startRedis(t)
+  const relay = await relayTo(t, redis)
+  const [a, b] = [await machine(t, relay), await machine(t, redis)]
+  await building(a)
+  const waiter = claimOn(b)
+  await until(redis.isWanted)
+  relay.cut()
+  await until(() => !a.connected)
+  relay.mend()
+  t.same(await waiter.turn, { kind: 'build' })
+})
+
+t.test('the first machine back does not take the whole cap', async (t) => {
+  const redis = await startRedis(t)
+  const relay = await relayTo(t, redis)
+  const [a] = [await machine(t, redis), await machine(t, relay)]
+  await until(() => a.machines.count === 2)
+  relay.cut()
+  await redis.kill()
+  await until(() => !a.connected)
+  await redis.start()
+  await until(() => a.connected)
+  t.equal(a.machines.count, 2)
+  t.ok(await until(() => a.machines.count === 1), 'until the other has had time to report')
+})
+
+t.test('a machine that missed more than the log holds drops everything', async (t) => {
+  const redis = await startRedis(t)
+  const relay = await relayTo(t, redis)
+  const [a, b] = [await machine(t, redis), await machine(t, relay)]
+  await share(a, copyOf('one'))
+  relay.cut()
+  await Promise.all(times(MAX_LOGGED_PURGES + 1, (n) => purgeTag(a, `${n}`)))
+  await until(() => !b.connected)
+  relay.mend()
+  await until(() => b.connected)
+  t.same(b.heard, ['all'])
+  t.equal(await redis.call('HLEN', 'test:v1:purges'), MAX_LOGGED_PURGES * 2 + 2)
+  t.same(await claimOn(b).turn, { kind: 'build' }, 'a copy older than the log is not trusted')
+})
+
+t.test('after a restart', async (t) => {
+  async function stopped(t) {
+    const [redis, note] = [await startRedis(t), noteIn(t)]
+    const [a, b] = [await machine(t, redis), await machine(t, redis, { note })]
+    await purgeTag(b, 'seen')
+    await b.close()
+    return { redis, a, restart: () => machine(t, redis, { note }) }
+  }
+
+  t.test('only the purges that were missed are applied', async (t) => {
+    const { a, restart } = await stopped(t)
+    await purgeTag(a, 'missed')
+    t.same((await restart()).heard, ['missed'])
+  })
+
+  t.test('everything goes if Redis lost its log meanwhile', async (t) => {
+    const { redis, a, restart } = await stopped(t)
+    await purgeTag(a, 'missed')
+    await a.close()
+    await redis.call('FLUSHALL')
+    t.same((await restart()).heard, ['all'])
+  })
+
+  t.test('a purge that Redis never got is sent', async (t) => {
+    const [redis, note] = [await startRedis(t), noteIn(t)]
+    const relay = await relayTo(t, redis)
+    const [a, b] = [await machine(t, redis), await machine(t, relay, { note })]
+    relay.cut()
+    await purgeTag(b, 'unsent')
+    await b.close()
+    t.same((await machine(t, redis, { note })).heard, [])
+    t.ok(await until(() => a.heard.includes('unsent')))
+  })
+})
