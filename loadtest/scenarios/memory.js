@@ -5,7 +5,8 @@ import { KB } from '../support/page.js'
 import { peakResidentMB, residentMB } from '../support/usage.js'
 
 const settings = { memoryMB: 64 }
-const HALF_MILLION = 500_000
+/** One in 101 asks for the hot page, which leaves a million distinct URLs. */
+const REQUESTS = 1_010_000
 
 export const memoryScenarios = [
   {
@@ -36,9 +37,9 @@ export const memoryScenarios = [
       const growth = []
       const figures = await rush(server, {
         clients: 32,
-        requests: 2 * HALF_MILLION * 1.01,
+        requests: REQUESTS,
         path(number) {
-          if (number === HALF_MILLION) growth.push(peakResidentMB(server.pid) - before)
+          if (number === REQUESTS / 2) growth.push(peakResidentMB(server.pid) - before)
           return number % 101 === 0 ? '/sale' : `/search/${number}`
         },
       })
