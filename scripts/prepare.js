@@ -1,0 +1,33 @@
+// Builds dist/ for `npm ci`, `npm pack` and an install from a git URL.
+import { execSync } from 'node:child_process'
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, unlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+const { name, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
+
+const npm = (command, cwd) =>
+  execSync(`npm ${command} --no-global --prefix . --no-audit --no-fund`, { cwd, stdio: ['ignore', 2, 2] })
+
+// To prepare a git URL, npm runs `npm install` in a temporary clone. Under --global that install is global
+// too: it brings no dev dependencies, and it replaces the half-made package folder with a link to the clone.
+function folderLinkedByMistake() {
+  if (!process.env._PACOTE_NO_PREPARE_ || process.env.npm_config_global !== 'true') return undefined
+  const folder = join(execSync('npm root --global', { encoding: 'utf8' }).trim(), name)
+  return existsSync(folder) && realpathSync(folder) === realpathSync('.') ? folder : undefined
+}
+
+const folder = folderLinkedByMistake()
+if (folder) {
+  unlinkSync(folder)
+  mkdirSync(folder, { recursive: true })
+}
+
+if (!existsSync('node_modules/typescript')) npm('ci --include=dev --ignore-scripts')
+npm('run build')
+
+if (folder) {
+  // The dependencies that npm had unpacked went with the folder. It unpacks the package itself next.
+  rmSync(join(folder, 'node_modules'), { recursive: true, force: true })
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ dependencies }))
+  npm('install --ignore-scripts --no-package-lock', folder)
+}
