@@ -9,9 +9,31 @@ export interface Mistake {
   message: string
 }
 
+/** A mistake as it is reported. */
+export interface Finding {
+  file?: string
+  line?: number
+  key?: string
+  message: string
+}
+
+const MAX_REPORTED = 50
+
+export function findingText({ file, line, key, message }: Finding): string {
+  return [file && (line ? `${file}:${line}` : file), key, message].filter(Boolean).join(': ')
+}
+
 /** Settings that cannot be used. The message has a line for each mistake. */
 export class ConfigError extends Error {
   readonly code = 'HERDGATE_CONFIG'
+  readonly mistakes: Finding[]
+
+  constructor(mistakes: Finding[]) {
+    const shown = mistakes.slice(0, MAX_REPORTED)
+    const more = mistakes.length > shown.length ? [`and ${mistakes.length - shown.length} more`] : []
+    super([...shown.map(findingText), ...more].join('\n'))
+    this.mistakes = shown
+  }
 }
 
 type JsonSchema = z.core.JSONSchema.JSONSchema
@@ -34,24 +56,63 @@ export function formsAt(path: Path): JsonSchema[] {
 export const keysAt = (path: Path): string[] =>
   formsAt(path).flatMap((form) => Object.keys(form.properties ?? {}))
 
+/** A key is cut where it stops looking like one: the rest may be a secret that has run into it. */
 export const dotted = (path: Path): string =>
-  path.map((step, at) => (typeof step === 'number' ? `[${step}]` : at > 0 ? `.${step}` : step)).join('')
+  path
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${/^[\w.-]{0,40}/.exec(step.trim())}`))
+    .join('')
+    .replace(/^\./, '')
 
-function homesOf(key: string): string[] {
-  const blocks = keysAt([]).flatMap((block): Path[] => [[block], [block, 0]])
-  return [[], ...blocks]
-    .filter((block) => keysAt(block).includes(key))
-    .map((block) => dotted([...block, key]))
+const SECRET_BLOCKS = ['admin', 'cluster']
+
+const bare = (key: string) => key.toLowerCase().replace(/[^a-z]/g, '')
+
+/** Every key that a file may have. */
+export function allKeys(block: Path = []): Path[] {
+  return [block, [...block, 0]].flatMap((within) =>
+    keysAt(within).flatMap((key) => [[...within, key], ...allKeys([...within, key])]),
+  )
 }
 
-function adviceOn(key: string, block: Path): string {
+function unknownKey(typed: string, block: Path, hasValue: boolean): Mistake {
+  const key = dotted([typed])
+  const say = (advice: string) => ({ path: [...block, typed], message: advice })
+  if (/^\s*[:=]/.test(typed.slice(key.length)))
+    return say('put a colon and a space between the key and its value')
+  if (/^\s/.test(typed)) return say('indent with plain spaces; this line has a no-break space')
   const known = keysAt(block)
-  const near = closest(key, known)
-  const homes = homesOf(key)
-  if (homes.length > 0) return `did you mean ${homes.join(' or ')}? Check the indentation`
-  if (distance(key.toLowerCase(), near.toLowerCase()) <= Math.max(2, near.length / 3))
-    return `did you mean "${near}"?`
-  return `the keys here are ${known.join(', ')}`
+  const near = known[known.map(bare).indexOf(closest(bare(key), known.map(bare)))] as string
+  const homes = allKeys()
+    .filter((path) => [String(path.at(-1)), dotted(path)].some((name) => bare(name) === bare(key)))
+    .map(dotted)
+  const gap = distance(bare(key), bare(near))
+  if (homes.includes(key) && key.includes('.'))
+    return say('write each part of a dotted key on its own line, indented')
+  if (gap > 0 && homes.length > 0)
+    return say(`unknown key; did you mean ${homes.join(' or ')}? Check the indentation`)
+  if (gap <= Math.max(2, near.length / 3)) return say(`unknown key; did you mean "${near}"?`)
+  // What follows a comma inside { } is read as a key, and may be the rest of a password.
+  if (!hasValue && SECRET_BLOCKS.includes(dotted(block)))
+    return { path: block, message: `a key is unknown or has no value; put a value with a comma in quotes` }
+  return say(`unknown key; the keys here are ${known.join(', ')}`)
+}
+
+function expectedAt(path: Path): string {
+  const describe = ({ type, properties = {} }: JsonSchema) => {
+    if (type === 'object') return `a block of "key: value" lines (${Object.keys(properties).join(', ')})`
+    return type === 'array' ? 'a list, with "- " before each item' : 'a single value'
+  }
+  return `expected ${[...new Set(formsAt(path).map(describe))].join(', or ')}`
+}
+
+/** For each key that is required. */
+const EXAMPLES: Record<string, string> = {
+  origin: 'http://127.0.0.1:8000',
+  url: 'http://127.0.0.1:8000',
+  path: '/sale/**',
+  redis: 'redis://127.0.0.1:6379',
+  cert: 'cert.pem',
+  key: 'key.pem',
 }
 
 const isWrongType = (issue: z.core.$ZodIssue): boolean =>
@@ -62,27 +123,22 @@ const isWrongType = (issue: z.core.$ZodIssue): boolean =>
 export function mistakesIn(issues: z.core.$ZodIssue[], base: Path = []): Mistake[] {
   return issues.flatMap((issue): Mistake[] => {
     const path = [...base, ...(issue.path as Path)]
-    if (issue.code === 'unrecognized_keys') {
-      return issue.keys.map((key) => ({
-        path: [...path, key],
-        message: `unknown key; ${adviceOn(key, path)}`,
-      }))
-    }
+    if (issue.code === 'unrecognized_keys')
+      return issue.keys.map((key) => unknownKey(key, path, issue.input?.[key] !== null))
     if (issue.code === 'invalid_union') {
       // Of the forms that a value may take, speak of the one that its author meant.
       const meant = issue.errors.find((branch) => !branch.some(isWrongType))
       if (meant && issue.message === 'Invalid input') return mistakesIn(meant, path)
     }
-    if (issue.input === undefined && issue.code !== 'custom') {
-      const example = path[0] === 'origin' ? `, such as ${path.at(-1)}: http://127.0.0.1:8000` : ''
-      return [{ path, message: `missing; this key is required${example}` }]
+    if (
+      issue.input === undefined &&
+      Object.hasOwn(EXAMPLES, String(path.at(-1))) &&
+      issue.code !== 'custom'
+    ) {
+      const key = String(path.at(-1))
+      return [{ path, message: `missing; this key is required, such as ${key}: ${EXAMPLES[key]}` }]
     }
-    const types = new Set(
-      formsAt(path).map(({ type }) =>
-        type === 'array' ? 'a list' : type === 'object' ? 'a block of keys' : 'text',
-      ),
-    )
-    const message = issue.message === 'Invalid input' ? `expected ${[...types].join(' or ')}` : issue.message
-    return [{ path, message: message.replace(/^Invalid (?:input|option): /, '') }]
+    const message = issue.message.startsWith('Invalid input') ? expectedAt(path) : issue.message
+    return [{ path, message: message.replace(/^Invalid option: /, '') }]
   })
 }

@@ -1,13 +1,33 @@
 import { z } from 'zod'
-import { addressRange, duration, listenAddress, listOf, originUrl, size, timeLimit } from './units.js'
+import { addressRange, duration, listenAddress, listOf, originUrl, sizeBetween, timeLimit } from './units.js'
 
-const names = listOf(z.string().min(1)).prefault([])
-const count = z.int().min(1)
+const text = z
+  .string({ error: 'expected text; put a value that starts with #, & or [ in quotes' })
+  .min(1, { error: 'expected text, but it is empty' })
+const flag = z.boolean({ error: 'expected true or false' })
+const pattern = text.max(2000, { error: 'expected at most 2000 characters' })
+const name = pattern.refine((it) => !/[\s,;=&]/.test(it.replace(/\{[^{}]*\}/g, '')), {
+  error: 'expected one name or glob, with no value; write several as a list, such as [lang, ab_*]',
+})
+const names = listOf(name).prefault([])
+const countTo = (most: number) =>
+  z
+    .int({ error: `expected a whole number from 1 to ${most}` })
+    .min(1)
+    .max(most)
+const count = countTo(1_000_000)
+const pageUrls = listOf(
+  z.url({ protocol: /^https?$/, error: 'expected a full URL, such as https://shop.example/sale/' }),
+).prefault([])
+const originUrls = listOf(originUrl).refine((urls) => urls.length > 0, {
+  error: 'expected at least one URL',
+  abort: true,
+})
 
 const originSettings = z.strictObject({
-  url: listOf(originUrl)
-    .refine((urls) => urls.length > 0, { error: 'expected at least one URL' })
-    .describe('The web server in front of PHP: http://, https:// or unix:/path. A list spreads the load.'),
+  url: originUrls.describe(
+    'The web server in front of PHP: http://, https:// or unix:/path. A list spreads the load.',
+  ),
   timeout: timeLimit.prefault('60s').describe('How long the origin may be silent before the answer is 504.'),
   lockTimeout: timeLimit.prefault('10s').describe('After this long, one more fetch may start for a page.'),
   maxConcurrent: count
@@ -15,27 +35,29 @@ const originSettings = z.strictObject({
     .describe("Requests at the origin at once. Set to PHP-FPM's pm.max_children."),
   maxQueue: count.default(10_000).describe('Requests that may wait for a turn at the origin.'),
   queueTimeout: timeLimit.optional().describe('How long a request may wait for its turn. Default: timeout.'),
-  ca: z.string().optional().describe('A PEM file of the authorities to trust for an https:// origin.'),
-  servername: z.string().optional().describe("The name on the origin's certificate, if not that in its URL."),
+  ca: text.optional().describe('A PEM file of the authorities to trust for an https:// origin.'),
+  servername: text.optional().describe("The name on the origin's certificate, if not that in its URL."),
 })
 
 const route = z
   .strictObject({
-    path: z
-      .string()
+    path: pattern
       .regex(/^\/[^?#]*$/, { error: 'expected a path that starts with / and has no query, such as /sale/**' })
       .describe('`*` is one segment, `**` any depth.'),
-    host: z.string().min(1).optional().describe('Only for this host name; `*` is a wildcard.'),
-    cache: z.boolean().default(true).describe('false: always ask the origin.'),
+    host: pattern
+      .regex(/^[^\s/]+$/, { error: 'expected a host name with no scheme or path, such as shop.example' })
+      .optional()
+      .describe('Only for this host name; `*` is a wildcard.'),
+    cache: flag.default(true).describe('false: always ask the origin.'),
     ttl: duration.optional().describe('How long a page is fresh.'),
     staleWhileRevalidate: duration
       .optional()
       .describe('How long after that it is served while it is rebuilt.'),
     staleIfError: duration.optional().describe('How long after that it is served while the origin fails.'),
-    override: z.boolean().default(false).describe('Share the page even if the origin says not to.'),
+    override: flag.default(false).describe('Share the page even if the origin says not to.'),
   })
-  .refine((it) => it.cache || it.ttl === undefined, {
-    path: ['ttl'],
+  .refine((it) => it.cache || (it.ttl ?? it.staleWhileRevalidate ?? it.staleIfError) === undefined, {
+    path: ['cache'],
     error: 'a route with cache: false has no lifetime; remove one of the two',
   })
   .refine((it) => !it.override || it.ttl !== undefined, {
@@ -48,28 +70,41 @@ const loopback = /^(localhost|127\.[\d.]+|::1)$/
 export const configSchema = z.strictObject({
   listen: listenAddress.prefault('127.0.0.1:8080').describe('Where visitors connect.'),
   origin: z
-    .union([originSettings, listOf(originUrl).transform((url) => originSettings.parse({ url }))])
+    .union([originSettings, originUrls.transform((url) => originSettings.parse({ url }))])
     .describe('The site behind Herdgate: its URL, or a block of settings.'),
-  preset: z.enum(['wordpress']).optional().describe('Built-in rules for an application.'),
+  preset: z
+    .enum(['wordpress'], { error: 'expected wordpress, which covers WooCommerce too' })
+    .optional()
+    .describe('Built-in rules for an application.'),
   workers: z
-    .union([count.max(256), z.literal('auto')], { error: 'expected a number from 1 to 256, or auto' })
+    .union([countTo(256), z.literal('auto')], { error: 'expected a number from 1 to 256, or auto' })
     .default(1)
     .describe('Processes that answer visitors; auto is one for each core.'),
   cache: z
     .strictObject({
-      maxMemory: size.prefault('256MB').describe('Memory for pages, over all workers.'),
-      maxPageSize: size.prefault('16MB').describe('Larger responses stream through.'),
-      directory: z.string().min(1).optional().describe('Keeps pages across restarts. Relative to this file.'),
-      jitter: z.number().min(0).lt(1).default(0.1).describe('Shortens a lifetime by up to this share.'),
-      earlyRefresh: z
-        .number()
+      maxMemory: sizeBetween('64KB', '1TB').prefault('256MB').describe('Memory for pages, over all workers.'),
+      maxPageSize: sizeBetween('1KB', '2GB').prefault('16MB').describe('Larger responses stream through.'),
+      directory: text.optional().describe('Keeps pages across restarts. Relative to this file.'),
+      jitter: z
+        .number({ error: 'expected a share from 0 up to 1, such as 0.1 for 10%' })
         .min(0)
+        .lt(1)
+        .default(0.1)
+        .describe('Shortens a lifetime by up to this share.'),
+      earlyRefresh: z
+        .number({ error: 'expected a number from 0 (off) to 1000; 1 is usual' })
+        .min(0)
+        .max(1000)
         .default(1)
         .describe('How eagerly hot pages are rebuilt early; 0 is off.'),
       purgeGrace: duration.prefault('10s').describe('How long a purged copy may cover its refresh.'),
     })
     .prefault({}),
-  routes: z.array(route).max(1000).default([]).describe('Rules by path. The first match wins.'),
+  routes: z
+    .array(route)
+    .max(1000, { error: 'expected at most 1000 routes; let one glob cover several paths' })
+    .default([])
+    .describe('Rules by path. The first match wins.'),
   cookies: z
     .strictObject({
       ignore: names.describe('Cookies that do not change a page.'),
@@ -98,50 +133,54 @@ export const configSchema = z.strictObject({
     .prefault({}),
   warm: z
     .strictObject({
-      sitemap: listOf(z.url({ protocol: /^https?$/ }))
-        .prefault([])
-        .describe('Sitemaps or sitemap indexes.'),
-      urls: listOf(z.url({ protocol: /^https?$/ }))
-        .prefault([])
-        .describe('Pages to keep warm.'),
-      file: z.string().min(1).optional().describe('A file with one URL on each line.'),
+      sitemap: pageUrls.describe('Sitemaps or sitemap indexes.'),
+      urls: pageUrls.describe('Pages to keep warm.'),
+      file: text.optional().describe('A file with one URL on each line.'),
       top: count.optional().describe('This many pages from the top of the ranking.'),
       interval: timeLimit.optional().describe('Time between runs. Unset: only at start.'),
-      concurrency: count.max(256).default(4).describe('Pages built at once.'),
+      concurrency: countTo(256).default(4).describe('Pages built at once.'),
     })
     .optional()
     .describe('Pages to build at start, before visitors ask.'),
   admin: z
     .strictObject({
       listen: listenAddress.prefault('127.0.0.1:9090').describe('Where the dashboard and API listen.'),
-      token: z.string().min(1).optional().describe('A bearer token. Required off loopback.'),
+      token: text
+        .regex(/^\s*\S.*\s*$/, { error: 'expected one line of text; try openssl rand -hex 24' })
+        .optional()
+        .describe('A bearer token. Required off loopback.'),
     })
     .refine((it) => it.token !== undefined || loopback.test(it.listen.host), {
       path: ['listen'],
       error: 'an admin listener off loopback needs admin.token',
     })
-    .optional(),
+    .optional()
+    .describe('The dashboard, metrics and API, which top, purge, warm and rehearse need.'),
   cluster: z
     .strictObject({
       redis: z
-        .url({ protocol: /^rediss?$/, error: 'expected a URL such as redis://127.0.0.1:6379' })
+        .url({ protocol: /^rediss?$/, hostname: /./, error: 'expected a URL such as redis://127.0.0.1:6379' })
         .describe('redis:// or, for TLS, rediss://, with user:password@ if needed.'),
       prefix: z.string().default('herdgate:').describe('Starts every Redis key and channel.'),
-      ca: z.string().optional().describe('A PEM file of the authorities to trust for rediss://.'),
+      ca: text.optional().describe('A PEM file of the authorities to trust for rediss://.'),
     })
-    .optional(),
+    .optional()
+    .describe('Shares fetches, pages and purges among machines.'),
   tls: z
     .strictObject({
-      cert: z.string().describe('A PEM file with the certificate chain.'),
-      key: z.string().describe('A PEM file with the private key.'),
+      cert: text.describe('A PEM file with the certificate chain.'),
+      key: text.describe('A PEM file with the private key.'),
     })
     .optional()
     .describe('Makes `listen` speak HTTPS and HTTP/2.'),
   log: z
     .strictObject({
-      level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+      level: z
+        .enum(['debug', 'info', 'warn', 'error', 'silent'])
+        .default('info')
+        .describe('The least serious lines to write.'),
       access: z
-        .union([z.boolean(), z.string().min(1)])
+        .union([flag, text], { error: 'expected true, false or the path of a file' })
         .default(false)
         .describe('A line for each request: true for standard output, or a file.'),
     })

@@ -1,6 +1,7 @@
 import { formsAt, keysAt, type Mistake, type Path } from './mistakes.js'
 
-const VARIABLE = /\$(\$?)\{(\w+)(?::-([^}]*))?\}/g
+const VARIABLE = /\$(\$?)\{(?:(\w+)(?::-([^}]*))?\})?/g
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)$/
 const BOOLEANS: Record<string, boolean> = {
   true: true,
   yes: true,
@@ -14,13 +15,20 @@ const sameLetters = (a: unknown, b: string) => String(a).toLowerCase() === b.toL
 
 /** Variables are filled in after parsing, so what they hold stays a value and is never read as YAML. */
 function expand(text: string, path: Path, env: NodeJS.ProcessEnv, mistakes: Mistake[]): string {
-  return text.replace(VARIABLE, (whole, escaped: string, name: string, fallback: string | undefined) => {
-    if (escaped) return whole.slice(1)
-    const value = env[name] || fallback
-    if (value === undefined)
-      mistakes.push({ path, message: `the environment variable ${name} is not set, or is empty` })
-    return value ?? whole
-  })
+  return text.replace(
+    VARIABLE,
+    (whole, escaped: string, name: string | undefined, fallback: string | undefined) => {
+      if (escaped) return whole.slice(1)
+      const value = name && (env[name] || fallback)
+      if (value === undefined) {
+        const message = name
+          ? `the environment variable ${name} is not set, or is empty; set it, or write \${${name}:-default}`
+          : `write a variable as \${NAME} or \${NAME:-default}, and $\${ for the signs themselves`
+        mistakes.push({ path, message })
+      }
+      return value ?? whole
+    },
+  )
 }
 
 function tidyScalar(value: string | number, path: Path): unknown {
@@ -33,12 +41,14 @@ function tidyScalar(value: string | number, path: Path): unknown {
     .find((it) => sameLetters(it, text))
   if (word !== undefined) return word
   if (takes('boolean') && Object.hasOwn(BOOLEANS, text.toLowerCase())) return BOOLEANS[text.toLowerCase()]
-  if (takes('number', 'integer')) return /^\d+(\.\d+)?$/.test(text) ? Number(text) : value
+  if (takes('number', 'integer')) return NUMBER.test(text) ? Number(text) : value
   return takes('string') ? text : value
 }
 
 /** Reads settings as people type them: keys and words in any letter case, empty blocks, and `${VAR}`. */
 export function tidy(value: unknown, path: Path, env: NodeJS.ProcessEnv, mistakes: Mistake[]): unknown {
+  if (typeof value === 'string' && value.includes('\uFFFD'))
+    mistakes.push({ path, message: 'this is not UTF-8 text; save the file as UTF-8' })
   if (typeof value === 'string') return tidyScalar(expand(value, path, env, mistakes), path)
   if (typeof value === 'number') return tidyScalar(value, path)
   if (value === null || typeof value !== 'object' || formsAt(path).length === 0) return value

@@ -1,44 +1,73 @@
+import { isIP, isIPv4, isIPv6 } from 'node:net'
 import bytes from 'bytes'
 import ms from 'ms'
 import proxyAddr from 'proxy-addr'
 import { z } from 'zod'
+import { parseDuration } from './duration.js'
 
-/** A value written as text and read by `parse`, which gives undefined for text it cannot read. */
-function written<T>(hint: string, parse: (text: string) => T | undefined) {
+export { parseDuration }
+
+/** Only an amount is quoted back: other text may be a secret, such as a URL with its password. */
+const AMOUNT = /^-?[\d.,]{1,10} ?[a-z]{0,8}$/i
+
+/**
+ * A value written as text and read by `parse`, which gives undefined for text it cannot read.
+ * `fix` may then say what was probably meant.
+ */
+function written<T>(
+  hint: string,
+  parse: (text: string) => T | undefined,
+  fix?: (text: string) => string | false | undefined,
+) {
   return z.union([z.string(), z.number()], { error: hint }).transform((input, context) => {
-    const value = parse(String(input).trim())
+    const text = String(input).trim()
+    const value = parse(text)
     if (value !== undefined) return value
-    context.addIssue({ code: 'custom', message: `${hint}, not "${input}"` })
+    const refusal = AMOUNT.test(text) ? `${hint}, not "${text}"` : hint
+    context.addIssue({ code: 'custom', message: [refusal, fix?.(text)].filter(Boolean).join('; ') })
     return z.NEVER
   })
-}
-
-/** Milliseconds. A bare number other than 0 is refused: 60 could mean seconds or milliseconds. */
-export function parseDuration(text: string): number | undefined {
-  if (text === '0') return 0
-  return /^\d[\d.]{0,20} *[a-z]{1,12}$/i.test(text) ? ms(text as ms.StringValue) : undefined
 }
 
 export const duration = written(
   'expected a duration with a unit, such as 500ms, 60s, 10m or 6h',
   parseDuration,
-)
+  (text) => /^\d{1,10}$/.test(text) && `did you mean ${text}s?`,
+).refine((value) => value <= ms('10y'), { error: 'expected a duration of at most 10y' })
 
 /** For durations that a timer counts down: Node's timers overflow after 24.8 days. */
 export const timeLimit = duration.refine((value) => value > 0 && value <= ms('24d'), {
   error: 'expected a duration above 0s and at most 24d',
 })
 
-export const size = written('expected a size with a unit, such as 512KB, 256MB or 2GB', (text) =>
+export const size = written(
+  'expected a size with a unit, such as 512KB, 256MB or 2GB',
   // Left to itself, bytes() reads "256M" as 256 bytes.
-  /^\d+(\.\d+)? *([kmgt]i?)?b$/i.test(text) ? bytes(text.replace(/i/i, '')) || undefined : undefined,
+  (text) =>
+    /^\d+(\.\d+)? *([kmgt]i?)?b$/i.test(text) ? (bytes(text.replace(/i/i, '')) ?? undefined) : undefined,
+  (text) => {
+    const [, amount, prefix] = /^(\d{1,4}) ?([kmgt]?)$/i.exec(text) ?? []
+    return amount && `did you mean ${amount}${prefix?.toUpperCase() || 'M'}B?`
+  },
 )
 
-export const listenAddress = written('expected an address and port, such as 127.0.0.1:8080', (text) => {
-  const [, v6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? []
-  if (port === undefined || Number(port) > 65535) return undefined
-  return { host: v6 ?? (name === '' ? '0.0.0.0' : (name ?? '127.0.0.1')), port: Number(port) }
-})
+export function sizeBetween(least: string, most: string) {
+  return size.refine((value) => value >= Number(bytes(least)) && value <= Number(bytes(most)), {
+    error: `expected a size from ${least} to ${most}; check the unit`,
+  })
+}
+
+export const listenAddress = written(
+  'expected an address and port, such as 127.0.0.1:8080',
+  (text) => {
+    const [, v6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? []
+    if (port === undefined || Number(port) > 65535) return undefined
+    if ((v6 && !isIPv6(v6)) || (name && /^[\d.]+$/.test(name) && !isIPv4(name))) return undefined
+    const host = v6 ?? (name === '' ? '0.0.0.0' : (name ?? '127.0.0.1'))
+    return { host: host.toLowerCase(), port: Number(port) }
+  },
+  (text) => text.includes('://') && 'leave out the scheme',
+)
 
 export const originUrl = written(
   'expected a URL with no path, such as http://127.0.0.1:8000, or unix:/path/to.sock',
@@ -47,16 +76,31 @@ export const originUrl = written(
     const url = URL.parse(text)
     return url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/` ? url.origin : undefined
   },
+  (text) => {
+    if (!text.includes('://')) return `start it with ${text.startsWith('/') ? 'unix:' : 'http://'}`
+    if (/^f(ast)?cgi:/i.test(text)) return 'Herdgate speaks HTTP, so name the web server and not PHP-FPM'
+    if (text.includes('@')) return 'it cannot hold a user name or password'
+    return /^https?:\/\/[^/]+\/./i.test(text) && 'leave out the path: requests keep their own'
+  },
 )
 
-export const addressRange = written('expected an IP address or CIDR, such as 10.0.0.0/8', (text) => {
-  try {
-    proxyAddr.compile(text)
-    return text
-  } catch {
-    return undefined
-  }
-})
+export const addressRange = written(
+  'expected an IP address or CIDR, such as 10.0.0.0/8',
+  (text) => {
+    try {
+      proxyAddr.compile(text)
+      // Left to itself, proxy-addr reads "10.1" as 10.0.0.1.
+      return isIP(text.replace(/\/.*/, '')) ? text : undefined
+    } catch {
+      return undefined
+    }
+  },
+  (text) => {
+    if (/^localhost$/i.test(text)) return 'for localhost write [127.0.0.1, "::1"]'
+    if (text.endsWith('/0')) return 'a range cannot be the whole Internet'
+    return /[\s,]/.test(text) && 'write several as a list, in [ ]'
+  },
+)
 
 /** One item, or a list of them. */
 export function listOf<T extends z.ZodType>(item: T) {

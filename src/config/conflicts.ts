@@ -1,0 +1,54 @@
+import { availableParallelism } from 'node:os'
+import type { Mistake } from './mistakes.js'
+import type { Config } from './schema.js'
+
+type Address = Config['listen']
+
+const ANYWHERE = ['0.0.0.0', '::']
+const LEAST_MEMORY_KB = 64
+
+export const addressText = ({ host, port }: Address): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`
+
+/** The names under which this machine reaches a listener. */
+function namesOf({ host }: Address): string[] {
+  if (host === '::') return [...ANYWHERE, '127.0.0.1', 'localhost', '::1']
+  return ['0.0.0.0', '127.0.0.1', 'localhost'].includes(host) ? ['0.0.0.0', '127.0.0.1', 'localhost'] : [host]
+}
+
+function leadsTo(url: string, listener: Address): boolean {
+  return namesOf(listener).some((host) => {
+    const address = addressText({ host, port: listener.port })
+    return ['http', 'https'].some((scheme) => URL.parse(`${scheme}://${address}`)?.origin === url)
+  })
+}
+
+function collide(a: Address, b: Address): boolean {
+  if (a.port === 0 || a.port !== b.port) return false
+  return namesOf(a).includes(b.host) || ANYWHERE.includes(a.host) || ANYWHERE.includes(b.host)
+}
+
+/** Keys that are each valid, but cannot work together. */
+export function conflictsIn({ origin, listen, admin, workers, cache }: Config): Mistake[] {
+  const mistakes: Mistake[] = []
+  for (const [key, listener] of Object.entries({ listen, 'admin.listen': admin?.listen })) {
+    if (!listener || !origin.url.some((url) => leadsTo(url, listener))) continue
+    mistakes.push({
+      path: ['origin'],
+      message: `this is the address that Herdgate listens on; change origin or ${key}`,
+    })
+  }
+  if (admin && collide(admin.listen, listen)) {
+    mistakes.push({ path: ['admin', 'listen'], message: 'visitors connect to this port; choose another' })
+  }
+  const processes = workers === 'auto' ? availableParallelism() : workers
+  // With workers, the copies kept for them take a share like theirs.
+  const leastKb = LEAST_MEMORY_KB * (processes + 1)
+  if (processes > 1 && cache.maxMemory < leastKb * 1024) {
+    mistakes.push({
+      path: ['cache', 'maxMemory'],
+      message: `too small to divide among ${processes} workers; give at least ${leastKb}KB`,
+    })
+  }
+  return mistakes
+}

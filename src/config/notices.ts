@@ -1,0 +1,126 @@
+import { existsSync } from 'node:fs'
+import { totalmem } from 'node:os'
+import bytes from 'bytes'
+import ms from 'ms'
+import type { CompiledRoute, Rules } from '../policy/rules.js'
+import { encodedTarget, readTarget } from '../policy/target.js'
+import type { Mistake } from './mistakes.js'
+import type { Config } from './schema.js'
+
+/** Something that is allowed, but may not be what its author wants. */
+export type Notice = Mistake
+
+const NONCE_LIFETIME = ms('12h')
+const SMALL_MEMORY = 8 * 2 ** 20
+const SHORT_TOKEN = 16
+const LOGIN_COOKIES = ['PHPSESSID', 'wordpress_logged_in_0', 'wp_woocommerce_session_0', 'laravel_session']
+
+/** Paths that a glob matches and that only a glob at least as wide would match too. */
+function witnesses(glob: string): string[] {
+  const path = encodedTarget(glob)
+  return ['', '/~1', '/~1/~2/~3/~4/~5/~6/~7/~8/~9'].map(
+    (deep) =>
+      path
+        .replace(/\/\*\*(?=\/|$)/g, deep)
+        .replace(/\*+/g, deep ? '~any~' : '~')
+        .replaceAll('?', '~') || '/',
+  )
+}
+
+function shadows(earlier: CompiledRoute, { route }: CompiledRoute, paths: string[]): boolean {
+  const host = route.host?.replaceAll('*', '~any~') ?? '~any~'
+  if (earlier.route.path !== route.path && !paths.every((path) => earlier.exact.test(path))) return false
+  return earlier.route.host === route.host || earlier.matchesHost(host, host.replace(/:\d+$/, ''))
+}
+
+function* routeNotices(config: Config, rules: Rules): Generator<Notice> {
+  const presetOnly = { ...rules, routes: [] }
+  for (const [index, compiled] of rules.routes.entries()) {
+    const { route } = compiled
+    const at = (key: string, message: string): Notice => ({ path: ['routes', index, key], message })
+    const paths = witnesses(route.path)
+    const first = rules.routes.slice(0, index).findIndex((earlier) => shadows(earlier, compiled, paths))
+    if (first >= 0) {
+      const winner = `routes[${first}] (${config.routes[first]?.path})`
+      yield at('path', `${route.path} never applies: it is shadowed by ${winner}; move it above that route`)
+    }
+    if (route.override) {
+      yield at(
+        'override',
+        `${route.path} is shared even when the origin says private, no-store or no-cache; be sure that it is the same for everyone`,
+      )
+    }
+    if (/\/\.\*$|\$$|\\/.test(route.path))
+      yield at('path', `${route.path} looks like a regular expression, but is read as a glob; use * and **`)
+    if (!route.ttl) continue
+    if (paths.every((path) => readTarget(presetOnly, '', '', path).objection))
+      yield at('ttl', `has no effect: the preset never shares ${route.path}`)
+    const stale = route.staleWhileRevalidate ?? rules.source.lifetime?.staleWhileRevalidate ?? 0
+    if (config.preset && route.ttl + stale > NONCE_LIFETIME && !/wp-(content|includes)/.test(route.path))
+      yield at('ttl', "a page may be served for over 12h, by when WordPress's nonces in it may have expired")
+  }
+}
+
+function* addressNotices({ purge, trustedProxies, origin, admin }: Config, rules: Rules): Generator<Notice> {
+  const base = (range: string) => range.replace(/\/.*/, '')
+  // Two ranges overlap only if one holds the other.
+  const overlaps = new Set([
+    ...purge.allow.filter((range) => rules.isTrustedProxy(base(range))),
+    ...trustedProxies.filter((range) => rules.mayPurge(base(range))),
+  ])
+  if (overlaps.size > 0) {
+    yield {
+      path: ['purge', 'allow'],
+      message: `${[...overlaps].join(', ')} may purge and is also a trusted proxy; a proxy there must send X-Forwarded-For, or any visitor can purge through it`,
+    }
+  }
+  if (origin.url.some((url) => /^http:.*:9000$|^unix:.*fpm/.test(url))) {
+    yield {
+      path: ['origin'],
+      message: 'this looks like PHP-FPM, which does not speak HTTP; name the web server in front of it',
+    }
+  }
+  if (admin?.token && /^\$\w+$/.test(admin.token))
+    yield {
+      path: ['admin', 'token'],
+      message: 'this is used as written; a variable needs { } around its name',
+    }
+  else if (admin?.token && admin.token.length < SHORT_TOKEN)
+    yield { path: ['admin', 'token'], message: 'short enough to guess; try openssl rand -hex 24' }
+}
+
+function* otherNotices({ origin, cache, warm, preset, routes }: Config, rules: Rules): Generator<Notice> {
+  const ignoredLogin = LOGIN_COOKIES.find((name) => rules.cookieKind(name) === 'ignore')
+  if (ignoredLogin) {
+    yield {
+      path: ['cookies', 'ignore'],
+      message: `covers session cookies such as ${ignoredLogin}, so their owners are shown the anonymous page`,
+    }
+  }
+  if (origin.lockTimeout >= origin.timeout) {
+    yield {
+      path: ['origin', 'lockTimeout'],
+      message: 'is not below origin.timeout, so a fetch that hangs times out before a second can start',
+    }
+  }
+  const memory = ['cache', 'maxMemory']
+  if (cache.maxMemory < SMALL_MEMORY)
+    yield { path: memory, message: `${bytes(cache.maxMemory)} holds few pages; check the unit` }
+  if (cache.maxMemory > totalmem())
+    yield { path: memory, message: `is more than the ${bytes(totalmem())} that this machine has` }
+  if (warm?.file && !existsSync(warm.file))
+    yield { path: ['warm', 'file'], message: `${warm.file} does not exist` }
+  if (warm && !warm.file && !warm.top && warm.sitemap.length + warm.urls.length === 0)
+    yield { path: ['warm'], message: 'names nothing to warm; add sitemap, urls, file or top' }
+  if (!preset && !routes.some((route) => route.ttl)) {
+    yield {
+      path: ['preset'],
+      message:
+        "with no preset and no route with a ttl, only the origin's headers give lifetimes; WordPress sends none",
+    }
+  }
+}
+
+export function noticesFor(config: Config, rules: Rules): Notice[] {
+  return [...routeNotices(config, rules), ...addressNotices(config, rules), ...otherNotices(config, rules)]
+}
