@@ -1,27 +1,27 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module'
-import { Command } from 'commander'
+import { CommanderError } from 'commander'
+import { Exit, UsageError } from './failure.js'
+import { createProgram } from './program.js'
+import { printable } from './terminal.js'
 
-const { version, description } = createRequire(import.meta.url)('../../package.json')
+const json = process.argv.includes('--json')
 
-const program = new Command('herdgate')
-  .description(description)
-  .version(version)
-  .showHelpAfterError('(--help lists the options)')
-
-// Each command is loaded only when it runs, which keeps the start quick.
-program
-  .command('serve')
-  .description('run the proxy; SIGHUP reloads the file and SIGTERM finishes the requests in hand')
-  .option('-c, --config <file>', 'the YAML file')
-  .option('--origin <url>', 'run with no file, in front of this origin')
-  .option('--listen <address>', 'with --origin: where visitors connect (default: 127.0.0.1:8080)')
-  .option('--preset <name>', 'with --origin: built-in rules, such as wordpress')
-  .action(async (options) => (await import('./serve.js')).serve(options))
-
-try {
-  await program.parseAsync()
-} catch (error) {
-  process.stderr.write(`${(error as Error).message}\n`)
-  process.exit(1)
+function fail(error: Error & { mistakes?: unknown }): void {
+  const byCommander = error instanceof CommanderError
+  // Help and the version end the parsing with an error too.
+  if (byCommander && (error.exitCode === 0 || error.code === 'commander.help')) {
+    process.exitCode = error.exitCode && Exit.usage
+    return
+  }
+  const usage = byCommander || error instanceof UsageError
+  const message = error.message.replace(/^error: /, '')
+  const exit = () => process.exit(usage ? Exit.usage : Exit.failed)
+  if (json)
+    process.stdout.write(`${JSON.stringify({ ok: false, error: message, mistakes: error.mistakes })}\n`, exit)
+  else {
+    const lines = [...message.split('\n').map(printable), ...(usage ? ['(--help lists the options)'] : [])]
+    process.stderr.write(`${lines.join('\n')}\n`, exit)
+  }
 }
+
+await createProgram().parseAsync().catch(fail)

@@ -1,20 +1,15 @@
 import { readSettings } from '../config/load.js'
-import type { ConfigInput } from '../config/schema.js'
 import { Herdgate } from '../runtime/herdgate.js'
 import { createLogger } from '../runtime/logger.js'
+import { UsageError } from './failure.js'
+import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
 
-interface ServeOptions {
-  config?: string
-  origin?: string
-  listen?: string
-  preset?: string
-}
-
-export async function serve({ config: file, origin, listen, preset }: ServeOptions): Promise<void> {
-  if (file ? (origin ?? listen ?? preset) : !origin) {
-    throw new Error('give either --config FILE, or --origin URL (with --listen and --preset if you like)')
-  }
-  const settings = file ?? ({ origin, listen, preset } as ConfigInput)
+export async function serve(options: InlineSettings & { config?: string }): Promise<void> {
+  const settings = chosenSettings(options)
+  if (!settings)
+    throw new UsageError(
+      `there is no ${DEFAULT_FILE} here; give --config FILE or --origin URL, or run herdgate init`,
+    )
   const config = readSettings(settings)
   const log = await createLogger(config.log)
   const started = Herdgate.start(config, { log })
@@ -47,7 +42,7 @@ export async function serve({ config: file, origin, listen, preset }: ServeOptio
   process.on('SIGTERM', stop).once('SIGINT', stop)
 
   await started.catch((error: Error) => {
-    if (!/EADDRINUSE|EACCES|EADDRNOTAVAIL/.test(error.message)) throw error
+    if (!/EADDRINUSE|EACCES|EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN/.test(error.message)) throw error
     throw new Error(
       `cannot start: ${error.message}. Free the address, or choose another under listen or admin.listen`,
     )

@@ -1,0 +1,117 @@
+import bytes from 'bytes'
+import { addressText } from '../config/conflicts.js'
+import { formatDuration } from '../config/duration.js'
+import { checkSource, fileSource } from '../config/load.js'
+import { findingText } from '../config/mistakes.js'
+import { noticesFor } from '../config/notices.js'
+import { rulesFor } from '../config/presets.js'
+import type { Config } from '../config/schema.js'
+import { withoutSecrets } from '../config/secrets.js'
+import type { RuleSource } from '../policy/rules.js'
+import { Exit, UsageError } from './failure.js'
+import { configFile, DEFAULT_FILE } from './options.js'
+import { routeText, windowsText } from './routes.js'
+import { facts, table } from './table.js'
+import { bold, caution, counted, good, type Output, print, printable } from './terminal.js'
+
+interface CheckOptions extends Output {
+  config?: string
+  strict?: boolean
+}
+
+const NAMES_PER_LINE = 5
+
+function settingLines(config: Config): string[] {
+  const { listen, tls, origin, cache, workers, admin, cluster, warm, log } = config
+  const time = formatDuration
+  const sources = warm && [
+    ...warm.sitemap,
+    warm.urls.length > 0 && counted(warm.urls.length, 'URL'),
+    warm.file,
+    warm.top && `top ${warm.top}`,
+  ]
+  return facts([
+    ['listen', `${tls ? 'https' : 'http'}://${addressText(listen)}`],
+    ['origin', origin.url.join(', ')],
+    [
+      '',
+      `maxConcurrent ${origin.maxConcurrent}, maxQueue ${origin.maxQueue}, timeout ${time(origin.timeout)}, lockTimeout ${time(origin.lockTimeout)}, queueTimeout ${time(origin.queueTimeout ?? origin.timeout)}`,
+    ],
+    ['preset', config.preset ?? 'none'],
+    ['workers', String(workers)],
+    [
+      'cache',
+      `maxMemory ${bytes(cache.maxMemory)}, maxPageSize ${bytes(cache.maxPageSize)}, jitter ${cache.jitter}, earlyRefresh ${cache.earlyRefresh}, purgeGrace ${time(cache.purgeGrace)}`,
+    ],
+    ['', cache.directory ? `kept in ${cache.directory}` : 'in memory only'],
+    ['trustedProxies', config.trustedProxies.join(', ') || 'none'],
+    ['purge.allow', config.purge.allow.join(', ') || 'nobody'],
+    ['admin', admin ? `http://${addressText(admin.listen)}, ${admin.token ? 'with a' : 'no'} token` : 'off'],
+    ['cluster', cluster && `${cluster.redis}, prefix ${cluster.prefix}`],
+    [
+      'warm',
+      warm &&
+        `${sources?.filter(Boolean).join(', ') || 'nothing'}; at start${warm.interval ? ` and every ${time(warm.interval)}` : ''}`,
+    ],
+    ['log', `${log.level}; access log ${log.access === true ? 'on standard output' : log.access || 'off'}`],
+  ])
+}
+
+function routeLines({ routes, lifetime, notFoundTtl }: RuleSource): string[] {
+  const rows = routes.map((route, index) => [
+    `routes[${index}]`,
+    `${route.host ?? ''}${route.path}`,
+    routeText(route),
+  ])
+  const fallback = lifetime
+    ? `the origin's lifetime, or else ${windowsText(lifetime)}`
+    : "the origin's headers decide"
+  rows.push(['otherwise', '', fallback])
+  if (notFoundTtl) rows.push(['', 'a 404', `ttl ${formatDuration(notFoundTtl)}`])
+  return table(rows)
+}
+
+function nameLines({ cookies, ignoredQuery, personal, changesState }: RuleSource): string[] {
+  const lists = {
+    'paths that pass': [...personal.paths, ...changesState.paths],
+    'parameters that pass': [...personal.query, ...changesState.query],
+    'headers that pass': ['Authorization', ...personal.headers, ...changesState.headers],
+    'cookies that pass': [...cookies.pass, 'any that is not named below'],
+    'cookies that vary': cookies.vary,
+    'cookies ignored': cookies.ignore,
+    'parameters ignored': ignoredQuery,
+  }
+  return table(
+    Object.entries(lists).flatMap(([label, names]) =>
+      Array.from({ length: Math.ceil(names.length / NAMES_PER_LINE) }, (_, line) => [
+        line === 0 ? label : '',
+        names.slice(line * NAMES_PER_LINE, (line + 1) * NAMES_PER_LINE).join(', '),
+      ]),
+    ),
+  )
+}
+
+export function check(options: CheckOptions): void {
+  const file = configFile(options.config)
+  if (file === undefined) throw new UsageError(`there is no ${DEFAULT_FILE} here; give --config FILE`)
+  const source = fileSource(file)
+  const config = checkSource(source)
+  const rules = rulesFor(config)
+  const warnings = noticesFor(config, rules).map(source.place)
+  const ok = !options.strict || warnings.length === 0
+  if (!ok) process.exitCode = Exit.failed
+  const settings = withoutSecrets(config)
+  print(options, { ok, file, warnings, settings, rules: rules.source }, () => [
+    bold('Settings'),
+    ...settingLines(settings),
+    bold('\nLifetimes (the first match wins)'),
+    ...routeLines(rules.source),
+    bold('\nWho may share a page'),
+    ...nameLines(rules.source),
+    '',
+    ...warnings.map((warning) => `${caution('warning')} ${printable(findingText(warning))}`),
+    good(
+      `${printable(file)} is valid${warnings.length > 0 ? `, with ${counted(warnings.length, 'warning')}` : ''}.`,
+    ),
+  ])
+}

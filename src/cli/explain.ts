@@ -1,0 +1,117 @@
+import { formatDuration } from '../config/duration.js'
+import { readSettings } from '../config/load.js'
+import { rulesFor } from '../config/presets.js'
+import type { Config } from '../config/schema.js'
+import {
+  type Decision,
+  decideByAnswer,
+  decideByRequest,
+  largestPage,
+  type RequestSide,
+  type ResponseSide,
+  requestSide,
+  responseSide,
+} from '../inspect/explanation.js'
+import { endToEnd, field } from '../policy/fields.js'
+import { type Ask, classify, classifyUrl } from '../policy/request.js'
+import type { Rules } from '../policy/rules.js'
+import { UsageError } from './failure.js'
+import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
+import { reachable } from './remote.js'
+import { routeText } from './routes.js'
+import { facts } from './table.js'
+import { bad, bold, good, type Output, print } from './terminal.js'
+import { describeVisit, type Visit, type VisitorOptions } from './visitor.js'
+
+interface ExplainOptions extends Output, VisitorOptions, InlineSettings {
+  config?: string
+  offline?: boolean
+}
+
+type Outcome = Decision & { response?: ResponseSide }
+type Explanation = RequestSide & Outcome & { url: string }
+
+function classifyVisit(rules: Rules, { url, headers }: Visit): Ask {
+  const { head } = classifyUrl(rules, url, endToEnd(headers)) as Ask
+  const hasBody =
+    Number(field(headers, 'content-length')) > 0 || field(headers, 'transfer-encoding') !== undefined
+  return classify(rules, { ...head, hasBody, upgrade: field(headers, 'upgrade') }) as Ask
+}
+
+const undecided = (reason: string, why: string): Decision => ({
+  shared: null,
+  reason,
+  explanation: `The request may share a page, so the origin's answer decides. ${why}`,
+})
+
+async function askOrigin(config: Config, rules: Rules, ask: Ask): Promise<Outcome> {
+  // Loaded here, since undici is slow to load and a pass does not need it.
+  const { probe } = await import('../inspect/probe.js')
+  const { answer, trouble } = await probe(config.origin, rules, ask, largestPage(config))
+  if (!answer) return undecided(trouble.replace(/:.*/s, ''), `The origin gave none (${trouble}).`)
+  return { ...decideByAnswer(rules, ask, answer), response: responseSide(answer) }
+}
+
+function headline({ shared, lifetime }: Explanation): string {
+  if (lifetime) return good(`Shared for ${formatDuration(Math.max(0, lifetime.fresh))}`)
+  return shared === null ? bold('May be shared') : bad('Not shared')
+}
+
+function render(explanation: Explanation, jitter: number): string[] {
+  const { url, route, key, ignored, response, reason, names, lifetime, yaml } = explanation
+  const list = (label: string, items: string[]) => items.length > 0 && `${label} ${items.join(', ')}`
+  const window = (ms: number, when: string) => ms > 0 && `${formatDuration(ms)} ${when}`
+  const windows = lifetime && [
+    window(lifetime.staleWhileRevalidate, 'while it is rebuilt'),
+    window(lifetime.staleIfError, 'while the origin fails') ||
+      window(lifetime.staleIfDown, 'while the origin is down'),
+  ]
+  const unasked = explanation.shared === false && 'not asked'
+  return [
+    headline(explanation),
+    ...facts([
+      ['URL', url],
+      [
+        'Route',
+        route
+          ? `routes[${route.index}] ${route.host ?? ''}${route.path}: ${routeText(route)}`
+          : 'none matches',
+      ],
+      ['Key', key],
+      [
+        'Ignored',
+        [list('parameters', ignored.query), list('cookies', ignored.cookies)].filter(Boolean).join('; '),
+      ],
+      ['Origin', response ? `${response.status} in ${response.buildMs} ms` : unasked],
+      ...Object.entries(response?.headers ?? {}).map(([name, value]): [string, string] => [
+        '',
+        `${name}: ${value}`,
+      ]),
+      ['Varies by', response?.vary.join(', ')],
+      ['Reason', `${reason}${names?.length ? ` (${names.join(', ')})` : ''}`],
+      ['Why', explanation.explanation],
+      ['Fix', yaml],
+      [
+        'Fresh',
+        lifetime &&
+          `${formatDuration(Math.max(0, lifetime.fresh))}${jitter ? `, less up to ${Math.round(jitter * 100)}% of jitter` : ''}`,
+      ],
+      ['Then stale', windows && (windows.filter(Boolean).join('; ') || 'never')],
+    ]),
+  ]
+}
+
+export async function explain(typed: string, options: ExplainOptions): Promise<void> {
+  const settings = chosenSettings(options)
+  if (!settings) throw new UsageError(`there is no ${DEFAULT_FILE} here; give --config FILE or --origin URL`)
+  const config = readSettings(settings)
+  const rules = rulesFor(config)
+  const own = `${config.tls ? 'https' : 'http'}://${reachable(config.listen)}`
+  const visit = describeVisit(typed.startsWith('/') ? own + typed : typed, options)
+  const ask = classifyVisit(rules, visit)
+  const outcome =
+    decideByRequest(rules, ask) ??
+    (options.offline ? undecided('not-asked', 'It was not asked.') : await askOrigin(config, rules, ask))
+  const explanation = { url: visit.url, ...requestSide(rules, ask), ...outcome }
+  print(options, explanation, () => render(explanation, config.cache.jitter))
+}

@@ -1,0 +1,227 @@
+import { createRequire } from 'node:module'
+import { Command } from 'commander'
+import { MAX_CONCURRENCY } from '../warm/limits.js'
+import { countUpTo, DEFAULT_ADMIN, DEFAULT_FILE, durationBetween, repeatable } from './options.js'
+
+const { version, description } = createRequire(import.meta.url)('../../package.json')
+
+const SECOND = 1000
+const HOUR = 3600 * SECOND
+const MAX_ROWS = 10_000
+const CONFIG = ['-c, --config <file>', `the YAML file (default: ./${DEFAULT_FILE}, if there is one)`] as const
+const PRESET = ['--preset <name>', 'with --origin: built-in rules, such as wordpress'] as const
+
+const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`
+
+/** As in `herdgate top | head`, whoever reads the output may leave early. */
+function endQuietly(error: NodeJS.ErrnoException): void {
+  if (error.code !== 'EPIPE') process.stderr.write(`cannot write the output: ${error.message}\n`)
+  process.exit(error.code === 'EPIPE' ? undefined : 1)
+}
+
+const reporting = (command: Command) =>
+  command
+    .option('--json', 'write the result, or the error, as JSON')
+    .hook('preAction', () => void process.stdout.on('error', endQuietly))
+
+const remote = (command: Command) =>
+  reporting(command)
+    .option(...CONFIG)
+    .option('--admin <url>', `the proxy's admin listener (default: the file's, or ${DEFAULT_ADMIN})`)
+    .option('--token <token>', "its token (default: the file's, or $HERDGATE_TOKEN)")
+
+const visiting = (command: Command) =>
+  command
+    .option('-H, --header <line>', 'a request header, as "Name: value"; may be repeated', repeatable)
+    .option('-b, --cookie <name=value>', 'a cookie; may be repeated', repeatable)
+
+/** Each command is loaded only when it runs, which keeps the start quick. */
+export function createProgram(): Command {
+  const program = new Command('herdgate')
+    .description(description)
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError() {} })
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate init http://127.0.0.1:8000    write herdgate.yaml for this origin',
+        'herdgate serve                         run the proxy',
+        'herdgate help rehearse                 more about one command',
+      ),
+    )
+  const command = (name: string, summary: string, more: string) =>
+    program.command(name).summary(summary).description(more)
+
+  command(
+    'serve',
+    'run the proxy',
+    'Runs the proxy. SIGHUP reloads the file and keeps the pages; SIGTERM finishes the requests in hand.',
+  )
+    .option(...CONFIG)
+    .option('--origin <url>', 'run with no file, in front of this origin')
+    .option('--listen <address>', 'with --origin: where visitors connect (default: 127.0.0.1:8080)')
+    .option(...PRESET)
+    .option('--admin <address>', 'with --origin: open the admin listener; its token is $HERDGATE_TOKEN')
+    .option('--json', 'write an error at start as JSON; the log is JSON whenever it is not on a terminal')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate serve --config /etc/herdgate/herdgate.yaml',
+        'herdgate serve --origin http://127.0.0.1:8000 --preset wordpress --admin 127.0.0.1:9090',
+      ),
+    )
+    .action(async (options) => (await import('./serve.js')).serve(options))
+
+  reporting(
+    command(
+      'init [origin]',
+      'probe an origin and write a commented file',
+      'Asks the origin for a few public pages, says what it found, and writes a file to start from.',
+    ),
+  )
+    .option('--origin <url>', 'the origin, in place of the argument')
+    .option('--site <url>', "the site's public address, if the origin serves several")
+    .option('--listen <address>', 'where visitors will connect (default: 127.0.0.1:8080)')
+    .option('-o, --output <file>', 'the file to write', DEFAULT_FILE)
+    .option('--force', 'overwrite the file if it exists')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate init http://127.0.0.1:8000',
+        'herdgate init unix:/run/nginx.sock --site https://shop.example -o shop.yaml',
+      ),
+    )
+    .action(async (origin, options) => (await import('./init.js')).init(origin, options))
+
+  reporting(
+    command(
+      'check',
+      'validate a file and print the rules in force',
+      'Validates a file, prints the rules in force without secrets, and points out risky settings.',
+    ),
+  )
+    .option(...CONFIG)
+    .option('--strict', 'exit with 1 if there is a warning')
+    .addHelpText('after', examples('herdgate check --config herdgate.yaml && systemctl reload herdgate'))
+    .action(async (options) => (await import('./check.js')).check(options))
+
+  visiting(
+    reporting(
+      command(
+        'explain <url>',
+        'say whether a page would be shared, for how long and why',
+        'Shows the route, the key and the lifetime for a request. If the request may share a page, the ' +
+          'origin is asked for it once; a request that would pass is never sent. No proxy need be running.',
+      ),
+    ),
+  )
+    .option(...CONFIG)
+    .option('--origin <url>', 'explain with no file, for this origin')
+    .option(...PRESET)
+    .option('--offline', 'do not ask the origin')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate explain "https://shop.example/sale/?utm_source=mail"',
+        'herdgate explain https://shop.example/ --cookie popup_seen=1 -H "User-Agent: Mobile"',
+      ),
+    )
+    .action(async (url, options) => (await import('./explain.js')).explain(url, options))
+
+  remote(
+    command(
+      'top',
+      'show the pages that cost the origin most',
+      "Ranks a running proxy's pages by request rate × rebuild seconds, and says why requests bypass it. " +
+        'On a terminal it redraws until Ctrl-C.',
+    ),
+  )
+    .option('-n, --limit <pages>', 'how many pages to show', countUpTo(MAX_ROWS), 20)
+    .option('--once', 'print once, even on a terminal')
+    .addHelpText('after', examples('herdgate top', 'herdgate top --admin 10.0.0.5:9090 --json -n 100'))
+    .action(async (options) => (await import('./top.js')).top(options))
+
+  remote(
+    command(
+      'purge [urls...]',
+      'expire pages in a running proxy',
+      'Expires pages by URL, prefix or tag. A bare path covers every host. Unless the purge is hard, the old ' +
+        'copy is served while the page is rebuilt.',
+    ),
+  )
+    .option('--prefix <url>', 'every page whose URL starts so; may be repeated', repeatable)
+    .option('--tag <tag>', 'every page with this tag; may be repeated', repeatable)
+    .option('--all', 'every page')
+    .option('--hard', 'remove the old copies at once')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate purge https://shop.example/sale/',
+        'herdgate purge --prefix /product/ --tag post-42',
+        'herdgate purge --all --hard',
+      ),
+    )
+    .action(async (urls, options) => (await import('./purge.js')).purge(urls, options))
+
+  remote(
+    command(
+      'warm [urls...]',
+      'build pages before visitors ask',
+      'Has a running proxy build the pages that are missing or about to expire, at the lowest priority. With ' +
+        "no source it uses the file's warm block. Off a terminal it prints only failures, and exits with 1 on any.",
+    ),
+  )
+    .option('--sitemap <url>', 'a sitemap or sitemap index, gzipped or not; may be repeated', repeatable)
+    .option('--file <path>', 'a file with one URL on each line')
+    .option('--top <pages>', "this many pages from the top of the proxy's ranking", countUpTo(MAX_ROWS))
+    .option(
+      '--next-run <duration>',
+      'the time until the next run: pages that expire before then are rebuilt too',
+      durationBetween(0, 365 * 24 * HOUR),
+    )
+    .option('--concurrency <pages>', 'pages built at once (default: 4)', countUpTo(MAX_CONCURRENCY))
+    .option('-v, --verbose', 'print every page, and the totals')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate warm --sitemap https://shop.example/wp-sitemap.xml',
+        'herdgate warm --file sale-pages.txt',
+        'herdgate warm --top 200 --next-run 5m       from cron, every five minutes',
+      ),
+    )
+    .action(async (urls, options) => (await import('./warm.js')).warm(urls, options))
+
+  visiting(
+    remote(
+      command(
+        'rehearse <url>',
+        'load a page, expire it mid-run, and judge what happens',
+        'Sends a crowd to a running proxy, expires the page a third of the way in, and reports origin ' +
+          'fetches, errors and latency. Exits with 1 if the rehearsal fails. A page that cannot be shared gets no load.',
+      ),
+    ),
+  )
+    .option('--proxy <url>', "where to send the load (default: the file's listen, or the URL's own host)")
+    .option('-n, --visitors <count>', 'the crowd; each asks once a second', countUpTo(10_000), 200)
+    .option('-d, --duration <duration>', 'the least time to run (default: 9s)', durationBetween(SECOND, HOUR))
+    .option(
+      '--timeout <duration>',
+      'the longest wait for a rebuild (default: 60s)',
+      durationBetween(SECOND, HOUR),
+    )
+    .option('--hard', 'remove the page instead, so that the crowd has no old copy')
+    .option('--max-latency <duration>', 'fail if p99 is higher in any phase', durationBetween(1, HOUR))
+    .option('--html <file>', 'where to write the report', 'herdgate-rehearsal.html')
+    .option('--no-html', 'write no report')
+    .addHelpText(
+      'after',
+      examples(
+        'herdgate rehearse http://127.0.0.1:8080/sale/',
+        'herdgate rehearse https://shop.example/sale/ -c herdgate.yaml -n 1000 --hard',
+      ),
+    )
+    .action(async (url, options) => (await import('./rehearse.js')).rehearse(url, options))
+
+  return program
+}

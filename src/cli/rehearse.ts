@@ -1,0 +1,114 @@
+import { writeFileSync } from 'node:fs'
+import { isIP } from 'node:net'
+import { adviceFor } from '../admin/advice.js'
+import { eachField } from '../policy/fields.js'
+import { hostnameOf, pathOf } from '../policy/target.js'
+import { measure } from '../rehearse/figures.js'
+import { htmlReport } from '../rehearse/html-report.js'
+import { type Plan, requestsIn, run } from '../rehearse/run.js'
+import { terminalReport } from '../rehearse/terminal-report.js'
+import { type Target, type Trial, tryOnce } from '../rehearse/trial.js'
+import { judge } from '../rehearse/verdict.js'
+import { Exit } from './failure.js'
+import { findProxy, type Remote, type RemoteOptions, reachable, serverUrl } from './remote.js'
+import { bad, counted, print, printable, showProgress } from './terminal.js'
+import { describeVisit, type VisitorOptions } from './visitor.js'
+
+interface RehearseOptions extends RemoteOptions, VisitorOptions, Partial<Plan> {
+  visitors: number
+  proxy?: string
+  maxLatency?: number
+  html: string | false
+}
+
+const DEFAULT_DURATION_MS = 9000
+const DEFAULT_TIMEOUT_MS = 60_000
+const RANKED_PAGES = 1000
+
+/** The file's listener comes before the URL's host, which may lead to a CDN. */
+function serverFor(typed: string, options: RehearseOptions, { file }: Remote): URL {
+  if (options.proxy !== undefined) return serverUrl(options.proxy, '--proxy')
+  const listen = options.admin === undefined ? file?.read('listen') : undefined
+  if (!listen?.port) return serverUrl(typed, 'the command')
+  return new URL(`${file?.read('tls') ? 'https' : 'http'}://${reachable(listen)}`)
+}
+
+function targetOf(typed: string, options: RehearseOptions, remote: Remote): Target {
+  const { url, host, secure, target, headers: fields } = describeVisit(typed, options)
+  const server = new URL(serverFor(typed, options, remote).origin)
+  const headers: Record<string, string> = { host, 'accept-encoding': 'gzip, br' }
+  if (secure !== (server.protocol === 'https:')) headers['x-forwarded-proto'] = secure ? 'https' : 'http'
+  eachField(fields, (name, value) => {
+    headers[name] = name === 'cookie' && headers.cookie ? `${headers.cookie}; ${value}` : value
+  })
+  const hostname = hostnameOf(host) ?? ''
+  const servername = isIP(hostname.replace(/[[\]]/g, '')) ? undefined : hostname
+  return { server, url, path: target, headers, servername }
+}
+
+/** Why a crowd must not be sent, or would show nothing. */
+function obstacle({ status, bypass, location, detail }: Trial, { path }: Target) {
+  if (status >= 400)
+    return { reason: 'status', explanation: `The page answers ${status}${detail ? ` (${detail})` : ''}.` }
+  if (location && status >= 300)
+    return { reason: 'redirect', explanation: `The page redirects to ${location}; rehearse that URL.` }
+  if (!bypass) return undefined
+  const advice = adviceFor({ reason: bypass, path: pathOf(path) })
+  const explanation = `The page is not cacheable (${bypass}), so every visitor would reach the origin. ${advice.explanation}`
+  return { reason: bypass, ...advice, explanation }
+}
+
+function saveReport(file: string, text: string): string {
+  try {
+    writeFileSync(file, text)
+    return `The report is in ${printable(file)}`
+  } catch (error) {
+    process.exitCode = Exit.failed
+    process.stderr.write(`cannot write the report: ${printable((error as Error).message)}\n`)
+    return 'No report was written.'
+  }
+}
+
+export async function rehearse(typed: string, options: RehearseOptions): Promise<void> {
+  const { visitors, duration = DEFAULT_DURATION_MS, timeout = DEFAULT_TIMEOUT_MS, hard = false } = options
+  const remote = await findProxy(options)
+  const { admin } = remote
+  const target = targetOf(typed, options, remote)
+  const { url } = target
+  const lockTimeout = remote.file?.read('origin').lockTimeout
+  const answered = requestsIn(await admin.status())
+
+  // The first visit stores the page, and the second shows that it was stored.
+  const first = await tryOnce(target, timeout)
+  const refusal = obstacle(first, target) ?? obstacle(await tryOnce(target, timeout), target)
+  if (refusal) {
+    process.exitCode = Exit.failed
+    return print(options, { ok: false, verdict: 'fail', url, ...refusal }, () => [
+      `${bad('FAIL')}: no load was sent. ${printable(refusal.explanation)}`,
+      ...('yaml' in refusal && refusal.yaml ? [`  ${refusal.yaml}`] : []),
+      'herdgate explain says more about this URL.',
+    ])
+  }
+  if (requestsIn(await admin.status()) === answered)
+    throw new Error(`the admin listener belongs to another proxy than the one at ${target.server.origin}`)
+
+  const plan = { visitors, duration, timeout, hard }
+  const recording = await run(admin, target, plan, (phase, count) =>
+    showProgress(options, `${phase} the expiry: ${counted(count, 'request')} answered`),
+  )
+  showProgress(options, '')
+  const row = (await admin.pages(RANKED_PAGES).catch(() => [])).find((page) => page.url === url)
+  const builds = [
+    first.served === 'waited' ? first.ms : 0,
+    (row?.rebuildSeconds ?? 0) * 1000,
+    recording.rebuiltMs ?? 0,
+  ]
+  const { maxLatency } = options
+  const rebuildMs = Math.round(Math.max(...builds))
+  const circumstances = { url, ...plan, rebuildMs, lockTimeout, maxLatency, stopped: recording.stopped }
+  const measurements = measure(recording)
+  const report = { ...judge(circumstances, measurements), ...circumstances, ...measurements }
+  if (!report.ok) process.exitCode = Exit.failed
+  const saved = options.html ? [saveReport(options.html, htmlReport(report, new Date()))] : []
+  print(options, report, () => [...terminalReport(report), ...saved])
+}

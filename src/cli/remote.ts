@@ -1,0 +1,56 @@
+import type { Config } from '../config/schema.js'
+import { AdminClient } from './admin-client.js'
+import { UsageError } from './failure.js'
+import { configFile, DEFAULT_ADMIN } from './options.js'
+import type { Output } from './terminal.js'
+
+export interface RemoteOptions extends Output {
+  config?: string
+  admin?: string
+  token?: string
+}
+
+/** A running proxy, and its file if that is known. */
+export interface Remote {
+  admin: AdminClient
+  file?: { directory: string; read<K extends keyof Config>(key: K): Config[K] }
+}
+
+/** An address as people give it: a URL, a host and port, or a port on this machine. */
+export function serverUrl(address: string, option: string): URL {
+  const named = address.replace(/^:?(?=\d+$)/, '127.0.0.1:')
+  const url = URL.parse(named.includes('://') ? named : `http://${named}`)
+  if (url && /^https?:$/.test(url.protocol)) return url
+  throw new UsageError(`${option} takes a URL, or an address such as ${DEFAULT_ADMIN}`)
+}
+
+/** Where this machine reaches a listener of the file. */
+export function reachable({ host, port }: Config['listen']): string {
+  const own = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host
+  return `${own.includes(':') ? `[${own}]` : own}:${port}`
+}
+
+export async function findProxy(options: RemoteOptions): Promise<Remote> {
+  // A file that merely lies here says nothing about a proxy that --admin names.
+  const path = options.admin === undefined ? configFile(options.config) : options.config
+  const connect = (address = DEFAULT_ADMIN, token?: string) =>
+    new AdminClient(
+      serverUrl(options.admin ?? address, '--admin'),
+      options.token ?? token ?? process.env.HERDGATE_TOKEN,
+    )
+  if (path === undefined) return { admin: connect() }
+
+  const { checkKey, fileSource } = await import('../config/load.js')
+  const source = fileSource(path)
+  const env = { ...process.env, ...(options.token && { HERDGATE_TOKEN: options.token }) }
+  const read = <K extends keyof Config>(key: K) => checkKey(source, key, env)
+  const file = { directory: source.directory, read }
+  if (options.admin && options.token) return { admin: connect(), file }
+  const settings = read('admin')
+  if (!settings && !options.admin) {
+    throw new Error(
+      `${path} opens no admin listener; add "admin: { listen: ${DEFAULT_ADMIN} }" and restart the proxy`,
+    )
+  }
+  return { admin: connect(settings && reachable(settings.listen), settings?.token), file }
+}

@@ -1,0 +1,93 @@
+import { fileURLToPath } from 'node:url'
+import { formatDuration } from '../config/duration.js'
+import type { Config } from '../config/schema.js'
+import type { Survey } from '../inspect/survey.js'
+import { refusalReasons } from '../policy/reasons.js'
+import { leastLockTimeout } from '../rehearse/lock-timeout.js'
+import { printable } from './terminal.js'
+
+const SCHEMA = fileURLToPath(new URL('../../config/herdgate.schema.json', import.meta.url))
+
+/** A JSON string is a double-quoted YAML one. */
+const scalar = (text: string) =>
+  /^\w[\w./:-]*\w$/.test(text) ? text : JSON.stringify(text.replaceAll('${', () => '$${'))
+
+function lifetimeFinding({ lifetime, wordpress, cookiesOnEveryPage }: Survey): string | undefined {
+  if (typeof lifetime === 'number')
+    return `The home page's own headers let it be shared for ${formatDuration(lifetime)}.`
+  if (lifetime === 'set-cookie' && cookiesOnEveryPage.length > 0) return undefined
+  if (lifetime !== 'no-lifetime')
+    return `The home page cannot be shared. ${refusalReasons[lifetime as keyof typeof refusalReasons]}`
+  return wordpress
+    ? 'The home page gives no lifetime, so the preset supplies one.'
+    : 'The home page gives no lifetime, so it is not shared until a route gives it a ttl.'
+}
+
+/** What the survey means, a sentence or two for each thing found. */
+export function findingsOf(survey: Survey): string[] {
+  const { site, redirectedFrom, status, wordpress, woocommerce, cookiesOnEveryPage: cookies } = survey
+  const findings = [
+    wordpress
+      ? `The site runs WordPress${woocommerce ? ' with WooCommerce' : ''}.`
+      : 'No sign of WordPress, so no preset is used.',
+    redirectedFrom &&
+      `The origin redirects ${redirectedFrom} to ${site}, so visitors must reach Herdgate under that address.`,
+    redirectedFrom &&
+      site.startsWith('https:') &&
+      'For https, set tls, or put a TLS terminator in front that sends X-Forwarded-Proto.',
+    status !== 200 &&
+      `The home page answers ${status}. If that is wrong, run init again with --site and the public URL.`,
+    cookies.length > 0 &&
+      `Every page sets a cookie (${cookies.join(', ')}), and such pages are never shared. Stop the code that sets it.`,
+    lifetimeFinding(survey),
+    `The slowest page took ${survey.buildMs} ms to build.`,
+  ]
+  return findings.filter((finding) => typeof finding === 'string').map(printable)
+}
+
+export function starterFile({ origin }: Config, listen: string, admin: string, survey: Survey): string {
+  const lockTimeout = Math.max(origin.lockTimeout, leastLockTimeout(survey.buildMs))
+  const preset =
+    'preset: wordpress # logins, carts and wp-admin are never shared; other pages are fresh for 60s'
+  return `# yaml-language-server: $schema=${printable(SCHEMA)}
+# Written by \`herdgate init\`. Run \`herdgate check\` after each change.
+#
+${findingsOf(survey)
+  .map((finding) => `# ${finding}`)
+  .join('\n')}
+
+listen: ${scalar(listen)} # where visitors connect; 0.0.0.0 in place of 127.0.0.1 admits other machines
+
+origin:
+  url: ${scalar(origin.url[0] as string)}
+  maxConcurrent: ${origin.maxConcurrent} # set this to PHP-FPM's pm.max_children
+  lockTimeout: ${formatDuration(lockTimeout)} # keep it above the slowest page; \`herdgate rehearse\` measures that
+
+${survey.wordpress ? preset : `# ${preset}`}
+
+# The dashboard, and what top, purge, warm and rehearse talk to.
+admin:
+  listen: ${admin}
+
+# Lifetimes by path. The first match wins. Give a ttl only to pages that are the same for everyone.
+# routes:
+#   - { path: /account/**, cache: false }
+#   - { path: /sale/**, ttl: 60s, staleWhileRevalidate: 2m }
+
+# A cookie that Herdgate does not know sends its visitor to the origin. \`herdgate top\` names them.
+# cookies:
+#   ignore: [popup_seen]
+
+# Keep pages across restarts.
+# cache:
+#   directory: store
+
+# Let a purge plugin on this machine expire pages.
+# purge:
+#   allow: [127.0.0.1]
+
+# Build pages at start, before visitors ask.
+# warm:
+#   sitemap: ${scalar(survey.sitemap ?? `${survey.site}/${survey.wordpress ? 'wp-' : ''}sitemap.xml`)}
+`
+}

@@ -1,0 +1,97 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import bytes from 'bytes'
+import { adviceFor } from '../admin/advice.js'
+import type { Status } from '../admin/control.js'
+import type { PageRow } from '../store/ranking.js'
+import type { AdminClient } from './admin-client.js'
+import { findProxy, type RemoteOptions } from './remote.js'
+import { facts, table } from './table.js'
+import { bold, counted, print } from './terminal.js'
+
+interface TopOptions extends RemoteOptions {
+  limit: number
+  once?: boolean
+}
+
+const REDRAW_MS = 2000
+const BYPASSES_SHOWN = 5
+const MAX_URL_SHOWN = 160
+
+const percent = (share: number) => `${(share * 100).toFixed(1)}%`
+
+function summary({ requests, fetches, store, queue, origin, cluster }: Status): string[] {
+  const total = Object.values(requests).reduce((sum, count) => sum + count, 0)
+  const spared = total > 0 ? (requests.hit + requests.stale + requests.collapsed) / total : 0
+  const asked = `${counted(fetches.ok + fetches.failed, 'fetch', 'fetches')}, ${fetches.failed} failed`
+  return facts([
+    [
+      'Visitors',
+      `${counted(total, 'request')} since start, ${percent(spared)} spared the origin, ${counted(requests.error, 'error')}`,
+    ],
+    [
+      'Origin',
+      `${origin.healthy ? 'healthy' : 'FAILING'}, ${asked}, ${queue.active} of ${queue.limit} busy, ${queue.waiting} queued`,
+    ],
+    [
+      'Store',
+      `${counted(store.pages, 'page')}, ${bytes(Math.round(store.bytes))} of ${bytes(Math.round(store.maxBytes))}`,
+    ],
+    [
+      'Cluster',
+      cluster && `${counted(cluster.machines, 'machine')}${cluster.connected ? '' : ', NOT CONNECTED'}`,
+    ],
+  ])
+}
+
+function timeLeft({ secondsLeft, reason }: PageRow): string {
+  if (secondsLeft === null) return reason ?? '-'
+  return secondsLeft < 0 ? 'stale' : `${Math.floor(secondsLeft)}s`
+}
+
+function ranking(pages: PageRow[]): string[] {
+  if (pages.length === 0) return ['No page has been asked for yet.']
+  const rows = pages.map((page) => [
+    page.score.toFixed(2),
+    page.requestRate.toFixed(1),
+    `${page.rebuildSeconds.toFixed(2)}s`,
+    percent(page.missRate),
+    timeLeft(page),
+    page.url.length > MAX_URL_SHOWN ? `${page.url.slice(0, MAX_URL_SHOWN)}…` : page.url,
+  ])
+  return [
+    bold('Pages by cost: the PHP workers that each would occupy with no cache'),
+    ...table([['cost', 'req/s', 'rebuild', 'missed', 'fresh for', 'url'], ...rows], 'rrrrrl'),
+  ]
+}
+
+function bypasses(status: Status): string[] {
+  const rows = status.bypasses.slice(0, BYPASSES_SHOWN).map((bypass) => {
+    const { yaml } = adviceFor(bypass)
+    return [bypass.count, bypass.reason, bypass.name || bypass.path, yaml ? `if safe, ${yaml}` : '']
+  })
+  return rows.length > 0 ? ['', bold('Why requests were not shared'), ...table(rows, 'r')] : []
+}
+
+async function look(admin: AdminClient, limit: number) {
+  const [status, pages] = await Promise.all([admin.status(), admin.pages(limit)])
+  return { status, pages }
+}
+
+function render({ status, pages }: { status: Status; pages: PageRow[] }): string[] {
+  return [...summary(status), '', ...ranking(pages), ...bypasses(status)]
+}
+
+export async function top(options: TopOptions): Promise<void> {
+  const { admin } = await findProxy(options)
+  const { stdout } = process
+  const first = await look(admin, options.limit)
+  if (options.once || options.json || !stdout.isTTY) return print(options, first, render)
+  for (let lines = render(first); ; ) {
+    stdout.cursorTo(0, 0)
+    stdout.clearScreenDown()
+    stdout.write(`${lines.slice(0, (stdout.rows || Infinity) - 1).join('\n')}\n`)
+    await sleep(REDRAW_MS)
+    // The proxy may only be restarting.
+    lines = await look(admin, options.limit).then(render, ({ message }) => [message])
+  }
+}

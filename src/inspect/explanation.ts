@@ -1,0 +1,129 @@
+import { type Advice, adviceFor, type Cause } from '../admin/advice.js'
+import type { Config } from '../config/schema.js'
+import { parseDirectives } from '../policy/directives.js'
+import { field, without } from '../policy/fields.js'
+import { isFailure, judgeResponse, type Lifetime } from '../policy/lifetime.js'
+import { isPurge } from '../policy/purge-request.js'
+import { lifetimeSources } from '../policy/reasons.js'
+import { type Ask, keyOf } from '../policy/request.js'
+import type { Route, Rules } from '../policy/rules.js'
+import { nameOf, pathOf } from '../policy/target.js'
+import { varyNames } from '../policy/vary.js'
+import type { Answer } from './probe.js'
+
+/** Whether the page is shared and why. `shared` is null while that depends on an answer that is not at hand. */
+export interface Decision extends Advice {
+  shared: boolean | null
+  /** The name that Cache-Status, the log and the metrics use. */
+  reason: string
+  /** The cookies, parameters or headers responsible. */
+  names?: string[]
+  lifetime?: Lifetime
+}
+
+export interface RequestSide {
+  key: string
+  route: (Route & { index: number }) | null
+  ignored: { query: string[]; cookies: string[] }
+}
+
+export interface ResponseSide {
+  status: number
+  buildMs: number
+  /** Those that bear on sharing. */
+  headers: Record<string, string>
+  setsCookies: string[]
+  vary: string[]
+}
+
+const TELLING_HEADERS = [
+  'cache-control',
+  'cdn-cache-control',
+  'surrogate-control',
+  'x-accel-expires',
+  'expires',
+  'pragma',
+  'age',
+  'last-modified',
+  'location',
+]
+
+const EXCEPTIONS: Partial<Record<Ask['mayUse'], string>> = {
+  static: ' It may still be served a stored static file.',
+  public: ' It may still share a page that the origin calls public.',
+}
+
+/** The names, never the values, of the cookies that an answer sets. */
+export function cookiesSet({ headers }: Answer): string[] {
+  const lines = without(headers, (name) => name !== 'set-cookie').filter((_, at) => at % 2 === 1)
+  return [...new Set(lines.map((line) => /^[^=;]*(?==)/.exec(line)?.[0].trim() || '(no name)'))]
+}
+
+export function requestSide(rules: Rules, ask: Ask): RequestSide {
+  const cookies = ask.cookie.split(';').map((pair) => nameOf(pair).trim())
+  return {
+    key: keyOf(ask),
+    route: ask.route ? { index: rules.source.routes.indexOf(ask.route), ...ask.route } : null,
+    ignored: {
+      query: ask.removedQuery.split('&').filter(Boolean).map(nameOf),
+      cookies: cookies.filter((name) => name !== '' && rules.cookieKind(name) === 'ignore'),
+    },
+  }
+}
+
+function refusal(ask: Ask, reason: Cause['reason'], names: string[] = []): Decision {
+  return { shared: false, reason, names, ...adviceFor({ reason, name: names[0], path: pathOf(ask.target) }) }
+}
+
+/** Set if the request alone settles it. Such a request must not be sent: it may place an order. */
+export function decideByRequest(rules: Rules, ask: Ask): Decision | undefined {
+  if (isPurge(rules, ask.head))
+    return { shared: false, reason: 'purge', explanation: 'This is a purge, which Herdgate answers itself.' }
+  if (ask.objection) {
+    const decision = refusal(ask, ask.objection.reason, ask.objection.names)
+    return { ...decision, explanation: decision.explanation + (EXCEPTIONS[ask.mayUse] ?? '') }
+  }
+  const wishes = parseDirectives(field(ask.head.headers, 'cache-control'))
+  if (!wishes.has('no-store')) return undefined
+  const decision = refusal(ask, 'request-no-store')
+  return {
+    ...decision,
+    explanation: `${decision.explanation} It is still served a page that is already stored.`,
+  }
+}
+
+export function decideByAnswer(rules: Rules, ask: Ask, answer: Answer): Decision {
+  const verdict = judgeResponse(rules, ask, answer)
+  const { status } = answer
+  if (verdict.kind !== 'share' && isFailure(status)) {
+    const explanation = 'The origin failed. Visitors get a stale copy if one is allowed, or else the error.'
+    return { shared: false, reason: 'origin-error', explanation }
+  }
+  if (ask.anonymous && (status === 401 || status === 403)) {
+    const explanation =
+      'The origin refuses a fetch that names no visitor, so each visitor asks for themselves.'
+    return { shared: false, reason: verdict.kind === 'refuse' ? verdict.reason : 'status', explanation }
+  }
+  if (verdict.kind !== 'share')
+    return refusal(ask, verdict.reason, verdict.reason === 'set-cookie' ? cookiesSet(answer) : [])
+  if (answer.tooLarge) return refusal(ask, 'too-large')
+  const { lifetime } = verdict
+  return { shared: true, reason: lifetime.source, explanation: lifetimeSources[lifetime.source], lifetime }
+}
+
+export function responseSide(answer: Answer): ResponseSide {
+  const { status, buildMs, headers } = answer
+  const telling = TELLING_HEADERS.map((name) => [name, field(headers, name)]).filter(([, value]) => value)
+  return {
+    status,
+    buildMs,
+    headers: Object.fromEntries(telling),
+    setsCookies: cookiesSet(answer),
+    vary: varyNames(headers),
+  }
+}
+
+/** The largest body that the proxy would store. */
+export function largestPage(config: Config): number {
+  return Math.min(config.cache.maxPageSize, config.cache.maxMemory / 2)
+}

@@ -1,0 +1,24 @@
+import { passReasons, refusalReasons } from '../policy/reasons.js'
+import type { Bypass } from '../proxy/stats.js'
+
+/** How a visitor was answered. `waited` is for a build, their own or another's. */
+export type Served = 'fresh' | 'stale' | 'waited' | 'error'
+
+export interface Reading {
+  served: Served
+  detail?: string
+  /** Set if the page was not shared. */
+  bypass?: Bypass['reason']
+}
+
+/** Reads Herdgate's own member of Cache-Status. Undefined if another server answered. */
+export function readCacheStatus(status: number, header = ''): Reading | undefined {
+  const own = header.split(',').findLast((member) => /^\s*Herdgate\s*(;|$)/.test(member))
+  if (own === undefined) return undefined
+  const detail = /; *detail=([\w-]+)/.exec(own)?.[1]
+  const unshared = detail !== undefined && (detail in passReasons || detail in refusalReasons)
+  const bypass = unshared ? (detail as Bypass['reason']) : undefined
+  if (status >= 400) return { served: 'error', detail, bypass }
+  if (/; *hit\b/.test(own)) return { served: detail ? 'stale' : 'fresh', detail }
+  return { served: detail === 'stale-if-error' ? 'stale' : 'waited', detail, bypass }
+}
