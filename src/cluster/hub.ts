@@ -39,6 +39,7 @@ interface Entry {
   since: Mark
   upstream?: Claim
   overdue: boolean
+  /** Set once its build has started. */
   cancelTimer?: () => void
 }
 
@@ -176,7 +177,7 @@ export class Hub implements Coordinator {
     } else if (result.kind !== 'abandoned') {
       this.#backoff.succeeded(key)
       // Slower builds of the value that has now arrived must not hold up the next one.
-      for (const holder of lock.holders) if (!holder.give) holder.overdue = true
+      for (const holder of lock.holders) if (holder.cancelTimer) holder.overdue = true
       if (result.kind === 'private') wake(result)
       else if (result.copy && !this.#isOutdated(entry, result)) {
         this.#shelf?.put(result.copy)

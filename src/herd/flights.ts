@@ -22,8 +22,8 @@ export interface Job<T> {
   /** The id of the copy that is to be replaced. */
   have?: string
   lockTimeout: number
-  /** Must call `started` as it leaves the queue, and must not reject. */
-  build(urgency: Urgency, started: () => void): Promise<Landing<T>>
+  /** Must call `mayStart` as it leaves the queue, and fail if that says no. Must not reject. */
+  build(urgency: Urgency, mayStart: () => boolean): Promise<Landing<T>>
   /** Takes in another member's copy. Undefined if that does not spare the build. */
   adopt(copy: Copy): T | undefined
   /** Whether the callers have something to fall back on, so that a retry is not worth their wait. */
@@ -44,10 +44,11 @@ class Flight<T> {
   readonly #urgency: Urgency
   #landed: Landing<T> | undefined
   #waiting: Claim | undefined
+  /** Of those that are building, the one that has yet to leave the queue. */
+  #queued: Claim | undefined
   #have: string[]
   #callers = 1
   #builds = 0
-  #started = 0
   #failures = 0
 
   constructor(
@@ -80,19 +81,19 @@ class Flight<T> {
 
   /** What is being built may predate the purge: it still serves those who came before, but nobody else. */
   purge(purge: Purge): void {
-    if (this.#started === 0 || !covers(purge, this.job.labels)) return
+    if (!covers(purge, this.job.labels)) return
+    const started = [...this.#building].filter((claim) => claim !== this.#queued)
+    if (started.length === 0) return
     this.close()
     this.#stopWaiting()
-    for (const claim of this.#building) claim.end(ABANDONED)
-    // A retry that was only waiting for its turn must still happen.
-    if (this.#building.size === 0 && !this.#landed) this.#claim()
+    for (const claim of started) claim.end(ABANDONED)
   }
 
   /** Gets in line for one more build, which the coordinator allows after `lockTimeout` (rule 9). */
   #standBy(): void {
     // A lone caller's request is not repeated: it may be a single-use link.
     if (this.#landed || this.#waiting || this.#callers < 2 || this.#building.size === 0) return
-    if (this.#started === this.#builds && this.#builds < MAX_PARALLEL_BUILDS) this.#claim()
+    if (!this.#queued && this.#builds < MAX_PARALLEL_BUILDS) this.#claim()
   }
 
   #stopWaiting(): void {
@@ -126,12 +127,16 @@ class Flight<T> {
 
   async #build(claim: Claim): Promise<void> {
     this.#builds++
+    this.#queued = claim
     this.#building.add(claim)
     const landing = await this.job.build(this.#urgency, () => {
-      this.#started++
+      if (this.#landed) return false
+      this.#queued = undefined
       claim.start()
       this.#standBy()
+      return true
     })
+    if (this.#queued === claim) this.#queued = undefined
     if (landing.kind === 'failed') {
       this.#building.delete(claim)
       if (this.#building.size === 0) this.#stopWaiting()

@@ -19,10 +19,8 @@ export interface OriginRequest {
   /** Whether it may be sent again on a dropped connection (rule 17). */
   replayable: boolean
   urgency: Urgency
-  /** Called as it leaves the queue. */
-  onStart?(): void
-  /** Asked as it leaves the queue. True spares the origin a request that nobody waits for. */
-  isAbandoned?(): boolean
+  /** Asked as it leaves the queue. False spares the origin a request that nobody waits for. */
+  mayStart?(): boolean
   onInterim?(status: number, headers: Fields): void
 }
 
@@ -49,6 +47,9 @@ export interface Link {
   onOutcome(status: number | undefined, tookMs: number): void
 }
 
+/** The reason for a request that was dropped at its turn. Nobody hears it. */
+export const UNWANTED = 'unwanted'
+
 /** A client that holds things up for this long loses its slot (rule 16). */
 const STALL_MS = 100
 const RETRY_AFTER_MS = 1000
@@ -70,7 +71,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #refusedBy = NONE
   #start: Buffer | undefined
   #body: Body | undefined
-  /** Set once the request is on a connection. */
+  /** Set while the request is on a connection. */
   #abort: ((error?: Error) => void) | undefined
   #cancelTimeout: (() => void) | undefined
   #cancelStall: (() => void) | undefined
@@ -113,8 +114,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #queue(): void {
     this.#takeSlot((admission) => {
       if (admission !== 'granted') return this.#finish(unsent(503, admission))
-      if (this.#request.isAbandoned?.()) return this.#finish(unsent(503, 'client-left'))
-      this.#request.onStart?.()
+      if (this.#request.mayStart?.() === false) return this.#finish(unsent(503, UNWANTED))
       this.#sentAt = this.#link.clock.now()
       this.#heardAt = this.#sentAt
       this.#watchSilence(this.#link.timeout)
@@ -126,7 +126,6 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const { method, target, headers, upload, upgrade } = this.#request
     if (this.#server) this.#server.active--
     this.#server = server
-    this.#abort = undefined
     server.active++
     const options = {
       method,
@@ -149,7 +148,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
       // The origin starts to work when it has the last byte, so that waits for a slot.
       if (upload.complete && !this.#slot && !this.#over) {
         const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
-        if (admission !== 'granted') return this.#cancel(unsent(503, admission))
+        if (admission !== 'granted') return this.#finish(unsent(503, admission))
       }
       this.#clientIsBack(upload.complete)
       if (part.length > 0) yield part
@@ -184,7 +183,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
       const left = this.#link.timeout - this.#silentFor()
       if (left > 0) return this.#watchSilence(left)
       this.#server?.failed(this.#link.clock.now())
-      this.#cancel(this.#failure(504, 'origin-timeout'))
+      this.#finish(this.#failure(504, 'origin-timeout'))
     })
   }
 
@@ -193,17 +192,13 @@ export class Exchange implements Dispatcher.DispatchHandler {
     return { kind: 'failed', failure: { status, reason, responded: false }, error }
   }
 
-  #cancel(reply?: Reply): void {
-    this.#finish(reply)
-    this.#abort?.()
-  }
-
   #finish(reply: Reply | undefined, state: 'whole' | 'cut' = 'cut'): void {
     if (this.#over) return
     this.#over = true
     if (this.#server) this.#server.active--
     this.#cancelTimeout?.()
     this.#cancelStall?.()
+    this.#abort?.()
     this.#body?.end(state)
     if (reply) this.#reply.resolve(reply)
     this.#releaseSlot()
@@ -240,7 +235,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
         this.#clientIsBack(false)
         if (!this.#over) resume()
       },
-      abort: () => this.#cancel(),
+      abort: () => this.#finish(undefined),
     })
     this.#body = body
     const silentFor = () => this.#silentFor()
@@ -256,10 +251,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onComplete(): void {
+    this.#abort = undefined
     this.#finish(undefined, this.#server?.resetting ? 'cut' : 'whole')
   }
 
   onUpgrade(status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
+    this.#abort = undefined
     this.#link.onOutcome(status, this.#link.clock.now() - this.#sentAt)
     this.#finish({ kind: 'upgrade', headers: latin1(raw ?? []), socket })
   }
@@ -267,10 +264,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
   onError(error: Error & { code?: string }): void {
     if (this.#over) return
     const server = this.#server
+    const wasSent = this.#abort !== undefined
+    this.#abort = undefined
     if (error instanceof UploadError) {
       this.#finish(unsent(error.reason === 'slow-upload' ? 408 : 400, error.reason))
     } else if (error.code === 'UND_ERR_INVALID_ARG' || !server) this.#finish(unsent(400, 'bad-request'))
-    else if (!this.#abort) this.#tryElsewhere(server, error)
+    else if (!wasSent) this.#tryElsewhere(server, error)
     else if (this.#replayable && server.droppedKeepAlives.has(error)) {
       this.#replayable = false
       this.#dispatch(server)

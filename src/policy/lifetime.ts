@@ -196,7 +196,7 @@ export function judgeResponse(rules: Rules, ask: Ask, response: ResponseHead): V
   if (suppliable && !looping && (!refusal || route?.override)) {
     if (supplied === 0) return withhold('expired')
     return share(
-      route?.ttl === undefined ? 'preset' : 'route',
+      route?.ttl === undefined ? 'preset' : 'route-ttl',
       supplied,
       staleWindows(ask, directives, preset),
     )

@@ -36,7 +36,7 @@ export const refusalReasons = {
 export const lifetimeSources = {
   declared: "The origin's headers give the lifetime.",
   heuristic: 'The origin gives no lifetime; a short one is estimated from Last-Modified.',
-  route: 'A route supplies the lifetime.',
+  'route-ttl': 'A route supplies the lifetime.',
   preset: 'The preset supplies the lifetime.',
 } as const
 

@@ -26,6 +26,8 @@ export interface RequestHead {
 
 /** Everything that policy knows of a request. */
 export interface Ask {
+  /** The rules that it was read by. They hold for it to its end, whatever is reloaded meanwhile. */
+  rules: Rules
   head: RequestHead
   scheme: 'http' | 'https'
   /** In lower case, with its port. Empty if the request has none. */
@@ -170,6 +172,7 @@ export function classify(rules: Rules, head: RequestHead): Ask | undefined {
   const secure = believed ? /^https\s*(,|$)/i.test(forwardedProto) : head.peer.secure
   const client = rules.source.clientVariants ? clientVariant(accept, contentType, userAgent, mobileHint) : ''
   return {
+    rules,
     head,
     scheme: secure ? 'https' : 'http',
     host,

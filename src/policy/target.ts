@@ -39,18 +39,25 @@ export function withoutValues(target: string): string {
 
 const RESPELLED = /[%\\;]|\/[./]/
 
-/** The path that a web server may take this one for. */
-function plainSpelling(path: string): string {
-  if (!RESPELLED.test(path)) return path
+/** The paths that this one may be taken for: web servers follow `..`, each in its way, and WordPress does not. */
+function spellingsOf(path: string): string[] {
+  if (!RESPELLED.test(path)) return [path]
   const decoded = percentDecoded(percentDecoded(path))
-  return posix.normalize(decoded.replaceAll('\\', '/').replace(/;[^/]*/g, ''))
+    .replaceAll('\\', '/')
+    .replace(/;[^/]*/g, '')
+  if (!decoded.includes('/.')) return [posix.normalize(decoded)]
+  const unmerged = posix.normalize(decoded.replace(/\/(?=\/)/g, '/\0')).replaceAll('/\0', '/')
+  return [decoded, unmerged, decoded.replace(/\/\.\.?(?=\/|$)/g, '/_')].map(posix.normalize)
 }
 
-function objectToPath(rules: Rules, path: string): Objection | undefined {
-  const changing = rules.statePath?.exec(path)
-  const found = changing ?? rules.personalPath?.exec(path)
-  if (!found) return undefined
-  return { reason: 'path', names: [(found[1] as string).toLowerCase()], changesState: Boolean(changing) }
+function objectToPath(rules: Rules, spellings: string[]): Objection | undefined {
+  for (const path of spellings) {
+    const changing = rules.statePath?.exec(path)
+    const found = changing ?? rules.personalPath?.exec(path)
+    if (found)
+      return { reason: 'path', names: [(found[1] as string).toLowerCase()], changesState: Boolean(changing) }
+  }
+  return undefined
 }
 
 function objectToParameter(rules: Rules, pair: string): Objection | undefined {
@@ -62,7 +69,7 @@ function objectToParameter(rules: Rules, pair: string): Objection | undefined {
   const { pathParameters } = rules.source
   const filedAs = /^\w*$/.test(name) ? name : phpName(name)
   if (!Object.hasOwn(pathParameters, filedAs)) return undefined
-  return objectToPath(rules, plainSpelling(`${pathParameters[filedAs]}/${pair.slice(name.length + 1)}`))
+  return objectToPath(rules, spellingsOf(`${pathParameters[filedAs]}/${pair.slice(name.length + 1)}`))
 }
 
 /** Of two objections the first stands, unless only the second knows that the request changes state. */
@@ -79,23 +86,15 @@ function findRoute(rules: Rules, host: string, hostname: string, path: string, f
 
 export function readTarget(rules: Rules, host: string, hostname: string, sent: string): Target {
   const path = pathOf(sent)
-  const plain = plainSpelling(path)
-  let objection = objectToPath(rules, plain)
-  if (plain !== path) objection ??= objectToPath(rules, path)
-
+  const spellings = spellingsOf(path)
+  let objection = objectToPath(rules, spellings)
   let route = findRoute(rules, host, hostname, path, 'exact')
   if (rules.hasPassRoutes) {
-    // WordPress takes `..` for a name, where a web server would follow it.
-    const spellings = plain === path ? [plain] : [plain, path.replace(/\/\.\.?(?=\/|$)/g, '/_')]
-    const candidates = [
-      route,
-      ...spellings.map((spelling) => findRoute(rules, host, hostname, spelling, 'loose')),
-    ]
-    const passing = candidates.find((candidate) => candidate?.cache === false)
-    if (passing) {
-      route = passing
-      objection ??= { reason: 'route', names: [route.path], changesState: false }
+    for (const spelling of spellings) {
+      const respelled = findRoute(rules, host, hostname, spelling, 'loose')
+      if (respelled?.cache === false) route = respelled
     }
+    if (route?.cache === false) objection ??= { reason: 'route', names: [route.path], changesState: false }
   }
   if (path === sent) return { target: sent, removedQuery: '', route, objection }
 

@@ -40,7 +40,9 @@ export class Arrival {
     readonly wireStatus = response.status,
   ) {
     this.#context = context
-    this.#terms = context.store.terms
+    const { terms } = context.store
+    // If the rules have changed since the request, the store judges the page again before it serves it.
+    this.#terms = terms.rules === ask.rules ? terms : { ...terms, rules: ask.rules }
     this.#ask = ask
     this.headers = response.headers
     this.body = response.body

@@ -4,7 +4,7 @@ import type { Landing } from '../herd/flights.js'
 import type { Urgency } from '../herd/governor.js'
 import type { Mark } from '../herd/purge.js'
 import { Body } from '../origin/body.js'
-import type { OriginRequest, OriginResponse } from '../origin/exchange.js'
+import { type OriginRequest, type OriginResponse, UNWANTED } from '../origin/exchange.js'
 import { sharedHeaders } from '../policy/forwarding.js'
 import { isFailure, judgeResponse } from '../policy/lifetime.js'
 import { type Ask, urlOf } from '../policy/request.js'
@@ -22,7 +22,7 @@ export interface Fetch {
   ask: Ask
   key: string
   urgency: Urgency
-  onStart?(): void
+  mayStart?(): boolean
   onInterim?: OriginRequest['onInterim']
 }
 
@@ -34,7 +34,7 @@ export function isCovered(context: Context, address: string, key: string, failur
 /** Fetches the whole page for everyone who may share it, and stores it if it may be stored. */
 export async function fetchPage(
   context: Context,
-  { ask, key, urgency, onStart, onInterim }: Fetch,
+  { ask, key, urgency, mayStart, onInterim }: Fetch,
 ): Promise<Landing<Arrival>> {
   const { outage, origin, flights, log } = context
   const refusal =
@@ -50,24 +50,25 @@ export async function fetchPage(
   const reply = await origin.send({
     method: 'GET',
     target: ask.target,
-    headers: [...sharedHeaders(context.rules, ask), ...validators],
+    headers: [...sharedHeaders(ask.rules, ask), ...validators],
     replayable: true,
     urgency,
     onInterim,
-    onStart() {
+    mayStart() {
       // A 304 lends the stored body, which a purge made in the queue may have outdated.
       if (validators.length === 0) since = flights.purges.end
-      onStart?.()
+      return mayStart?.() ?? true
     },
   })
   if (reply.kind === 'upgrade') throw new Error('the origin switched protocols unasked')
   if (reply.kind === 'failed') {
     const { failure, error } = reply
     if (failure.retryIn === undefined) outage.failed(ask.address, failure)
-    log.warn(
-      { url: withoutValues(urlOf(ask)), reason: failure.reason, cause: error?.message },
-      'fetch failed',
-    )
+    if (failure.reason !== UNWANTED)
+      log.warn(
+        { url: withoutValues(urlOf(ask)), reason: failure.reason, cause: error?.message },
+        'fetch failed',
+      )
     return { kind: 'failed', failure }
   }
   if (isFailure(reply.status)) outage.failed(ask.address, errorStatus(reply))
@@ -100,7 +101,7 @@ export async function receive(
         body: Body.of(confirmed.renditions.identity.body),
       }
     : reply
-  const verdict = judgeResponse(context.rules, ask, response)
+  const verdict = judgeResponse(ask.rules, ask, response)
   const arrival = new Arrival(context, ask, response, verdict, since, reply.status)
   const landing = await land(context, ask, key, arrival, held, confirmed)
   arrival.body.release()

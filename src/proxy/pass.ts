@@ -1,6 +1,6 @@
 import { Priority } from '../herd/governor.js'
 import type { Mark } from '../herd/purge.js'
-import type { OriginResponse } from '../origin/exchange.js'
+import { type OriginResponse, UNWANTED } from '../origin/exchange.js'
 import { field } from '../policy/fields.js'
 import { isPlain, passHeaders } from '../policy/forwarding.js'
 import { isEventStream, isFailure, judgeResponse } from '../policy/lifetime.js'
@@ -38,7 +38,7 @@ export async function pass(
     replayable: (method === 'GET' || method === 'HEAD') && !hasBody && !ask.objection?.changesState,
     urgency: { priority: ask.objection ? Priority.pass : Priority.miss },
     // An order that was sent is placed, even if its buyer has closed the tab.
-    isAbandoned: SAFE_METHODS.has(method) ? visit.isGone : undefined,
+    mayStart: () => !SAFE_METHODS.has(method) || !visit.isGone(),
     onInterim: visit.onInterim,
   })
   const forward = `fwd=${reason === 'method' ? 'method' : 'bypass'}`
@@ -46,7 +46,7 @@ export async function pass(
   if (reply.kind === 'failed') {
     const { failure, error } = reply
     if (rememberedKey && failure.retryIn === undefined) context.unshared.forget(rememberedKey)
-    if (failure.reason !== 'client-left')
+    if (failure.reason !== UNWANTED)
       context.log.warn({ url, reason: failure.reason, cause: error?.message }, 'pass failed')
     return errorResponse(method, failure, forward, clock.now())
   }

@@ -79,11 +79,11 @@ table("with no route or preset, the origin's headers decide", {}, [
 ])
 
 table("a route's ttl", { routes: [{ path: '/p', ttl: '30s', staleWhileRevalidate: '2m' }] }, [
-  [{}, 'route 30 120 0 3600'],
-  [{ [cc]: 'max-age=600', age: '590' }, 'route 30 120 0 3600'],
-  [{ location: '/q' }, 'route 30 120 0 3600', 301],
+  [{}, 'route-ttl 30 120 0 3600'],
+  [{ [cc]: 'max-age=600', age: '590' }, 'route-ttl 30 120 0 3600'],
+  [{ location: '/q' }, 'route-ttl 30 120 0 3600', 301],
   [{ location: 'http://shop.test/p?utm_source=a' }, 'self-redirect', 301],
-  [{ location: 'https://shop.test/p' }, 'route 30 120 0 3600', 308],
+  [{ location: 'https://shop.test/p' }, 'route-ttl 30 120 0 3600', 308],
   [{ location: '/q' }, 'status', 302],
   [{}, 'status', 404],
   ['max-age=5', 'declared 5 120 0 3600', 404],
@@ -94,7 +94,7 @@ table("a route's ttl", { routes: [{ path: '/p', ttl: '30s', staleWhileRevalidate
 ])
 
 table('a route that overrides', { routes: [{ path: '/p', ttl: '30s', override: true }] }, [
-  ['private, no-store, max-age=0', 'route 30 0 0 3600'],
+  ['private, no-store, max-age=0', 'route-ttl 30 0 0 3600'],
   [{ 'set-cookie': 'a=1' }, 'set-cookie'],
   ['no-store', 'no-store', 500],
 ])
@@ -102,7 +102,7 @@ table('a route that overrides', { routes: [{ path: '/p', ttl: '30s', override: t
 table(
   'a route that is never stale',
   { preset: 'wordpress', routes: [{ path: '/p', ttl: '2s', staleWhileRevalidate: '0s' }] },
-  [['max-age=9, stale-if-error=60, stale-while-revalidate=60', 'route 2 0 0 0']],
+  [['max-age=9, stale-if-error=60, stale-while-revalidate=60', 'route-ttl 2 0 0 0']],
 )
 
 table('the preset', { preset: 'wordpress' }, [

@@ -14,6 +14,8 @@ export function manualClock(start = Date.now()) {
     },
     /** How many timers are set, or how many with this delay. */
     pending: (delay) => [...timers].filter((timer) => delay === undefined || timer.delay === delay).length,
+    /** Milliseconds until the next timer. */
+    nextIn: () => Math.min(...[...timers].map((timer) => timer.at - now)),
     advance(ms) {
       const until = now + ms
       for (;;) {
