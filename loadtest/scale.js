@@ -7,6 +7,7 @@ import { setTimeout as pause } from 'node:timers/promises'
 import { program } from 'commander'
 import { Redis } from 'ioredis'
 import { RedisCoordinator } from '../dist/cluster/redis-coordinator.js'
+import { MAX_PUT_BACK } from '../dist/cluster/redis-purges.js'
 import { MAX_LOGGED_PURGES } from '../dist/cluster/redis-scripts.js'
 import { startProxy } from '../dist/index.js'
 import { startRedis } from './servers/redis.js'
@@ -21,7 +22,7 @@ const PATIENCE_MS = 120_000
 
 const options = program
   .option('--machines <count>', 'how many', wholeNumber, 50)
-  .option('--pages <count>', 'about 1.5 KB of memory each', wholeNumber, 1_000_000)
+  .option('--pages <count>', 'about 2 KB of memory each', wholeNumber, 1_000_000)
   .parse()
   .opts()
 
@@ -158,7 +159,7 @@ await measure('the log is put back after FLUSHALL', 1, async () => {
   await redis.flushall('ASYNC')
   await purge(purges)
   await untilHeard(purges + 1)
-  await until(async () => (await redis.hget('herdgate:v1:purges', 'count')) === String(purges + 1))
+  await until(async () => (await redis.hget('herdgate:v1:purges', 'count')) > MAX_PUT_BACK + 1)
 })
 
 console.log(`\n${options.machines} machines; ${options.pages} pages with empty bodies took ${filled}`)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import { covers, type Labels, type Purge } from '../herd/purge.js'
 import type { Note } from '../store/note.js'
+import { PurgeIndex } from './purge-index.js'
 import type { RedisLink } from './redis-link.js'
 import { MAX_LOGGED_PURGES } from './redis-scripts.js'
 
@@ -25,8 +26,8 @@ export interface PurgeBookmark {
 }
 
 const EVERYTHING: Purge = { hard: true, all: true }
-/** Room for a whole log that is to be put back, and as many new purges. */
-const MAX_UNSENT = MAX_LOGGED_PURGES * 2
+/** Every machine puts back what Redis has lost, so this is far less than a whole log. */
+export const MAX_PUT_BACK = 1000
 const APPLIED_EARLIER = Promise.resolve(0)
 /** Entries read or written in one go, so that claims get a word in between. */
 const BATCH = 200
@@ -54,12 +55,13 @@ export class RedisPurges {
   readonly #note: Note<PurgeBookmark> | undefined
   /** The newest part of the log, by number. Empty until the first resync. */
   #log = new Map<number, Entry>()
+  #index = new PurgeIndex()
   #position: Position
   #lastId: string | undefined
   #synced = false
   /** The purges applied here, by id, with the number of values that each covered. */
   readonly #applied = new LRUCache<string, Promise<number>>({
-    maxSize: MAX_LOGGED_PURGES + MAX_UNSENT * 2,
+    maxSize: MAX_LOGGED_PURGES * 3,
     sizeCalculation: () => 1,
   })
   readonly #unsent = new Map<string, Entry>()
@@ -91,11 +93,9 @@ export class RedisPurges {
 
   /** Whether a value built at `since` has been purged, or is too old to tell. */
   outdates(since: Position, labels: Labels): boolean {
-    if (since.epoch !== this.#position.epoch || since.count > this.#position.count) return true
-    for (let number = since.count + 1; number <= this.#position.count; number++) {
-      const entry = this.#log.get(number)
-      if (!entry || covers(entry.purge, labels)) return true
-    }
+    const { epoch, count } = this.#position
+    if (since.epoch !== epoch || since.count > count || since.count < count - MAX_LOGGED_PURGES) return true
+    if (this.#index.covers(labels, since.count)) return true
     return [...this.#unsent.values()].some(({ purge }) => covers(purge, labels))
   }
 
@@ -120,29 +120,31 @@ export class RedisPurges {
   async resync(end: Position): Promise<void> {
     const first = Math.max(1, end.count - MAX_LOGGED_PURGES + 1)
     const known = this.#position
-    const lastId = this.#lastId
     const sameEpoch = known.epoch === end.epoch
     const unbroken =
       sameEpoch &&
-      (known.count === 0 ? first === 1 : (await this.#read(known, known.count))?.[0]?.id === lastId)
+      (known.count === 0 ? first === 1 : (await this.#read(known, known.count))?.[0]?.id === this.#lastId)
     if (unbroken && this.#synced) return this.catchUp(end.count)
 
     const log = await this.#readWhole(first, end)
     const ids = new Set([...log.values()].map(({ id }) => id))
     // A machine that was down while Redis lost its log cannot count on anybody to put it back.
     const restartedBlind = !this.#synced && known.epoch !== ''
-    const missedSome = !unbroken && (restartedBlind || (first > 1 && !ids.has(lastId ?? '')))
+    const trimmedUnseen = first > 1 && !(sameEpoch && this.#applied.has(log.get(first)?.id ?? ''))
+    const missedSome = !unbroken && (restartedBlind || trimmedUnseen)
     if (missedSome) this.#applyOnce({ id: randomUUID(), purge: EVERYTHING })
-    for (const [number, entry] of this.#log) {
-      const lost = !ids.has(entry.id) && (first === 1 || (sameEpoch && number >= first))
-      if (lost) this.#unsent.set(entry.id, entry)
-    }
+    const lost = [...this.#log].filter(
+      ([number, { id }]) => !ids.has(id) && (first === 1 || (sameEpoch && number >= first)),
+    )
+    this.#putBack(lost.map(([, entry]) => entry))
+    this.#log = new Map()
+    this.#index = new PurgeIndex()
     for (const [number, entry] of log) {
       if (missedSome || (unbroken && number <= known.count)) this.#applied.set(entry.id, APPLIED_EARLIER)
       this.#applyOnce(entry)
       this.#unsent.delete(entry.id)
+      this.#keep(number, entry)
     }
-    this.#log = log
     this.#position = end
     this.#lastId = log.get(end.count)?.id
     this.#synced = true
@@ -172,7 +174,7 @@ export class RedisPurges {
   }
 
   #sendLater(entry: Entry): Promise<void> {
-    if (this.#unsent.size < MAX_UNSENT) this.#unsent.set(entry.id, entry)
+    if (this.#unsent.size < MAX_LOGGED_PURGES) this.#unsent.set(entry.id, entry)
     else {
       // One purge of everything stands for more than can be kept.
       this.#unsent.clear()
@@ -232,13 +234,28 @@ export class RedisPurges {
     if (position.epoch !== this.#position.epoch) return false
     if (position.count !== this.#position.count + 1) return position.count <= this.#position.count
     this.#position = position
-    this.#log.set(position.count, entry)
-    this.#log.delete(position.count - MAX_LOGGED_PURGES)
+    this.#keep(position.count, entry)
     this.#lastId = entry.id
     this.#unsent.delete(entry.id)
     this.#applyOnce(entry)
     this.#bookmark()
     return true
+  }
+
+  #keep(number: number, entry: Entry): void {
+    this.#log.set(number, entry)
+    this.#index.add(number, entry.purge)
+    const oldest = this.#log.get(number - MAX_LOGGED_PURGES)
+    if (!oldest) return
+    this.#log.delete(number - MAX_LOGGED_PURGES)
+    this.#index.delete(number - MAX_LOGGED_PURGES, oldest.purge)
+  }
+
+  #putBack(lost: Entry[]): void {
+    // Under the id of the newest that is left out, a purge of everything reaches only those who missed that one.
+    const leftOut = lost.at(-MAX_PUT_BACK - 1)
+    if (leftOut) this.#unsent.set(leftOut.id, { id: leftOut.id, purge: EVERYTHING })
+    for (const entry of lost.slice(-MAX_PUT_BACK)) this.#unsent.set(entry.id, entry)
   }
 
   #applyOnce({ id, purge }: Entry): Promise<number> {

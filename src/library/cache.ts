@@ -10,7 +10,7 @@ import { decideReuse } from '../herd/expiry.js'
 import { Flights, type Landing } from '../herd/flights.js'
 import { Priority } from '../herd/governor.js'
 import { type Purge, purgedSince } from '../herd/purge.js'
-import { decode, type Entry, encode, expiryOf } from './entry.js'
+import { decode, type Entry, encode, entryOf, expiryOf } from './entry.js'
 import {
   type CacheOptions,
   type GetOptions,
@@ -163,7 +163,7 @@ export class Cache {
     const now = this.#clock.now()
     const held = this.#entries.peek(key)
     const loaded = decode(copy.bytes)
-    const entry = loaded && { ...loaded, id: copy.id, loadedAt: now - copy.age, staleAt: undefined }
+    const entry = loaded && entryOf(loaded, copy.id, now - copy.age)
     if (!entry || !this.#store(key, entry)) return undefined
     const refreshing = held && now < expiryOf(held, ttls).staleUntil
     return now < expiryOf(entry, ttls)[refreshing ? 'freshUntil' : 'staleUntil'] ? entry : undefined
@@ -186,7 +186,7 @@ export class Cache {
         loadMs: loadedAt - startedAt,
         shortening: this.#settings.jitter * clock.random(),
       }
-      const entry = { ...loaded, id: randomUUID(), loadedAt, staleAt: undefined }
+      const entry = entryOf(loaded, hub.shares ? randomUUID() : '', loadedAt)
       const address = addressOf(key)
       const copy = hub.shares
         ? { address, id: entry.id, keys: [key], age: 0, keepFor: ttls.hard, bytes: encode(loaded) }

@@ -11,6 +11,7 @@ export interface Loaded {
 }
 
 export interface Entry extends Loaded {
+  /** Empty unless it is shared. */
   id: string
   /** When the load ended, by this process's clock. */
   loadedAt: number
@@ -20,6 +21,10 @@ export interface Entry extends Loaded {
 
 /** Redis does nothing else while it copies a value. */
 const MAX_SHARED_BYTES = 64 * 2 ** 20
+
+export function entryOf({ value, loadMs, shortening }: Loaded, id: string, loadedAt: number): Entry {
+  return { value, loadMs, shortening, id, loadedAt, staleAt: undefined }
+}
 
 export function expiryOf({ loadedAt, shortening, staleAt }: Entry, { soft, hard }: Ttls): Expiry {
   const spans = { fresh: soft, staleWhileRevalidate: 0, staleIfError: 0, staleIfDown: 0 }

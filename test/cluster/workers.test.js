@@ -1,37 +1,16 @@
-import { once } from 'node:events'
 import { readdirSync, writeFileSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import t from 'tap'
 import { rawClient } from '../support/client.js'
 import { runCli } from '../support/process.js'
-import { HOST, scratchDirectory } from '../support/proxy.js'
-import { barrier, times, until } from '../support/waiting.js'
+import { scratchDirectory } from '../support/proxy.js'
+import { barrier, until } from '../support/waiting.js'
+import { connections, crew, freeze } from './crew.js'
 import { bodies, countingOrigin, herd, isAlive, startMachine } from './fleet.js'
 
-async function crew(t, settings, options) {
-  const origin = await countingOrigin(t)
-  return { origin, proxy: await startMachine(t, origin, { workers: 2, ...settings }, options) }
-}
-
-/** Stops a worker where it stands, until the test ends at the latest. */
-function freeze(t, pid) {
-  process.kill(pid, 'SIGSTOP')
-  t.teardown(() => isAlive(pid) && process.kill(pid, 'SIGCONT'))
-}
-
-/** A connection to each worker, by its process id. */
-async function connections(t, proxy) {
-  const byPid = new Map()
-  for (let n = 0; byPid.size < 2; n++) {
-    const client = await rawClient(t, proxy.url)
-    client.ask = (path) => client.send(`GET ${path} HTTP/1.1\r\nHost: ${HOST}\r\n\r\n`)
-    await client.ask(`/who/${n}`)
-    const { pid } = await until(() => proxy.logs.find(({ url }) => url?.endsWith(`/who/${n}`)))
-    byPid.set(pid, client)
-  }
-  return [...byPid].map(([pid, client]) => Object.assign(client, { pid }))
-}
+// Starting this many processes is slow on a busy machine.
+t.setTimeout(300_000)
 
 t.test('a purge is not acknowledged until every worker has it', async (t) => {
   const { proxy } = await crew(t)
@@ -102,56 +81,6 @@ t.test('pages, purges and the ranking survive a restart', async (t) => {
   t.notMatch(bodies(await third.askEach('/purged')).join(), '/purged 1')
 })
 
-t.test('a crashed worker is replaced, and its flights and slots are taken over', async (t) => {
-  const { origin, proxy } = await crew(t, { origin: { maxConcurrent: 1, lockTimeout: '10m' } })
-  const [doomed, survivor] = await connections(t, proxy)
-  await proxy.askEach('/kept')
-  const { requests: before } = await proxy.status()
-  const after = barrier()
-  origin.pages['/page'] = (_, build) => build === 1 && { after }
-  await doomed.ask('/page')
-  await after.reached
-  await doomed.ask('/queued')
-  await survivor.ask('/page')
-  await proxy.status()
-  process.kill(doomed.pid, 'SIGKILL')
-
-  await until(() => survivor.received.includes('/page 2'))
-  t.notOk((await proxy.pids()).includes(doomed.pid))
-  t.same(bodies([await proxy.askEach('/kept'), await proxy.askEach('/page')]), ['/kept 1', '/page 2'])
-  const { requests, queue } = await proxy.status()
-  t.match(queue, { active: 0, waiting: 0 })
-  t.equal(requests.miss >= before.miss + 3, true, 'counts do not fall')
-})
-
-t.test('a visitor who was being handed to a worker as it died is not left waiting', async (t) => {
-  const { proxy } = await crew(t)
-  const [pid] = await proxy.pids()
-  freeze(t, pid)
-  const answered = []
-  const visits = times(3, () =>
-    proxy.get('/page').then(
-      (reply) => answered.push(reply),
-      () => 'dropped',
-    ),
-  )
-  await until(() => answered.length === 2)
-  process.kill(pid, 'SIGKILL')
-  t.same((await Promise.all(visits)).sort(), [1, 2, 'dropped'])
-})
-
-t.test('when every worker dies, new ones come up on the same port with the settings in force', async (t) => {
-  const { proxy } = await crew(t)
-  await proxy.get('/kept')
-  await proxy.reload({ routes: [{ path: '/live', cache: false }] })
-  const pids = await proxy.pids()
-  for (const pid of pids) process.kill(pid, 'SIGKILL')
-  await until(() => !pids.some(isAlive))
-  await proxy.pids()
-  t.same(bodies(await proxy.askEach('/kept')), ['/kept 1'])
-  t.equal(bodies(await proxy.askEach('/live')).length, 4)
-})
-
 t.test(
   'a reload reaches every worker and keeps the pages; one that a worker refuses changes nothing',
   async (t) => {
@@ -203,17 +132,6 @@ for (const [signal, toWorkersToo] of [
     },
   )
 }
-
-t.test('no worker outlives a primary that is killed', async (t) => {
-  const { origin, proxy } = await crew(t)
-  origin.pages['/page'] = { after: barrier() }
-  const clients = await connections(t, proxy)
-  for (const client of clients) await client.ask('/page')
-  // Each worker holds the other end of this pipe until it exits.
-  const outputEnded = once(proxy.child.stdout, 'end')
-  await proxy.stop('SIGKILL')
-  await t.resolves(Promise.all([outputEnded, ...clients.map((client) => client.closed)]))
-})
 
 t.test('a start that fails says why in one message', async (t) => {
   const [origin, other] = [await countingOrigin(t), await countingOrigin(t)]

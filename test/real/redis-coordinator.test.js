@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { Hub } from '../../dist/cluster/hub.js'
 import { RedisCoordinator } from '../../dist/cluster/redis-coordinator.js'
+import { MAX_PUT_BACK } from '../../dist/cluster/redis-purges.js'
 import { MAX_LOGGED_PURGES } from '../../dist/cluster/redis-scripts.js'
 import { Note } from '../../dist/store/note.js'
 import {
@@ -223,6 +224,31 @@ t.test('a machine that missed more than the log holds drops everything', async (
   t.same(b.heard, ['all'])
   t.equal(await redis.call('HLEN', 'test:v1:purges'), MAX_LOGGED_PURGES * 2 + 2)
   t.same(await claimOn(b).turn, { kind: 'build' }, 'a copy older than the log is not trusted')
+})
+
+t.test('when Redis loses a full log, only a machine that was far behind drops everything', async (t) => {
+  const redis = await startRedis(t)
+  const [early, late] = [await relayTo(t, redis), await relayTo(t, redis)]
+  const [a, farBehind, justBehind] = [
+    await machine(t, redis),
+    await machine(t, early),
+    await machine(t, late),
+  ]
+  early.cut()
+  await Promise.all(times(MAX_LOGGED_PURGES, (n) => purgeTag(a, `${n}`)))
+  await until(() => justBehind.heard.length === MAX_LOGGED_PURGES)
+  late.cut()
+  await purgeTag(a, 'before the loss')
+  await redis.kill()
+  await purgeTag(a, 'during it')
+  await redis.start()
+  await until(() => a.connected && !farBehind.connected && !justBehind.connected)
+  t.equal(Number(await redis.call('HGET', 'test:v1:purges', 'count')), MAX_PUT_BACK + 2)
+  for (const relay of [early, late]) relay.mend()
+  await until(() => farBehind.connected && justBehind.connected)
+  t.same(justBehind.heard.slice(MAX_LOGGED_PURGES).sort(), ['before the loss', 'during it'])
+  t.ok(farBehind.heard.includes('all'))
+  t.notOk(a.heard.includes('all'))
 })
 
 t.test('after a restart', async (t) => {

@@ -1,0 +1,80 @@
+import { once } from 'node:events'
+import t from 'tap'
+import { barrier, times, until } from '../support/waiting.js'
+import { connections, crew, freeze } from './crew.js'
+import { bodies, isAlive } from './fleet.js'
+
+// Starting this many processes is slow on a busy machine.
+t.setTimeout(300_000)
+
+t.test('a worker that is stuck is killed, so that a purge can be acknowledged', async (t) => {
+  const { proxy } = await crew(t)
+  const [stuck] = await proxy.pids()
+  await proxy.askEach('/page')
+  freeze(t, stuck)
+  await proxy.purge({ urls: '/page', hard: true })
+  t.notOk(isAlive(stuck))
+  await proxy.pids()
+  t.same(bodies(await proxy.askEach('/page')), ['/page 2'])
+})
+
+t.test('a crashed worker is replaced, and its flights and slots are taken over', async (t) => {
+  const { origin, proxy } = await crew(t, { origin: { maxConcurrent: 1, lockTimeout: '10m' } })
+  const [doomed, survivor] = await connections(t, proxy)
+  await proxy.askEach('/kept')
+  const { requests: before } = await proxy.status()
+  const after = barrier()
+  origin.pages['/page'] = (_, build) => build === 1 && { after }
+  await doomed.ask('/page')
+  await after.reached
+  await doomed.ask('/queued')
+  await survivor.ask('/page')
+  await proxy.status()
+  process.kill(doomed.pid, 'SIGKILL')
+
+  await until(() => survivor.received.includes('/page 2'))
+  t.notOk((await proxy.pids()).includes(doomed.pid))
+  t.same(bodies([await proxy.askEach('/kept'), await proxy.askEach('/page')]), ['/kept 1', '/page 2'])
+  const { requests, queue } = await proxy.status()
+  t.match(queue, { active: 0, waiting: 0 })
+  t.equal(requests.miss >= before.miss + 3, true, 'counts do not fall')
+})
+
+t.test('a visitor who was being handed to a worker as it died is not left waiting', async (t) => {
+  const { proxy } = await crew(t)
+  const [pid] = await proxy.pids()
+  freeze(t, pid)
+  const answered = []
+  const visits = times(3, () =>
+    proxy.get('/page').then(
+      (reply) => answered.push(reply),
+      () => 'dropped',
+    ),
+  )
+  await until(() => answered.length === 2)
+  process.kill(pid, 'SIGKILL')
+  t.same((await Promise.all(visits)).sort(), [1, 2, 'dropped'])
+})
+
+t.test('when every worker dies, new ones come up on the same port with the settings in force', async (t) => {
+  const { proxy } = await crew(t)
+  await proxy.get('/kept')
+  await proxy.reload({ routes: [{ path: '/live', cache: false }] })
+  const pids = await proxy.pids()
+  for (const pid of pids) process.kill(pid, 'SIGKILL')
+  await until(() => !pids.some(isAlive))
+  await proxy.pids()
+  t.same(bodies(await proxy.askEach('/kept')), ['/kept 1'])
+  t.equal(bodies(await proxy.askEach('/live')).length, 4)
+})
+
+t.test('no worker outlives a primary that is killed', async (t) => {
+  const { origin, proxy } = await crew(t)
+  origin.pages['/page'] = { after: barrier() }
+  const clients = await connections(t, proxy)
+  for (const client of clients) await client.ask('/page')
+  // Each worker holds the other end of this pipe until it exits.
+  const outputEnded = once(proxy.child.stdout, 'end')
+  await proxy.stop('SIGKILL')
+  await t.resolves(Promise.all([outputEnded, ...clients.map((client) => client.closed)]))
+})
