@@ -5,8 +5,11 @@ import { join } from 'node:path'
 
 const { name, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 
-const npm = (command, cwd) =>
-  execSync(`npm ${command} --no-global --prefix . --no-audit --no-fund`, { cwd, stdio: ['ignore', 2, 2] })
+/** The flags undo those that the npm which runs this script hands down. Its standard output stays its own. */
+function npm(command, cwd) {
+  const flags = '--no-global --prefix . --no-json --no-dry-run --no-audit --no-fund'
+  execSync(`npm ${flags} ${command}`, { cwd, stdio: ['ignore', process.stderr, process.stderr] })
+}
 
 // To prepare a git URL, npm runs `npm install` in a temporary clone. Under --global that install is global
 // too: it brings no dev dependencies, and it replaces the half-made package folder with a link to the clone.
@@ -23,7 +26,7 @@ if (folder) {
 }
 
 if (!existsSync('node_modules/typescript')) npm('ci --include=dev --ignore-scripts')
-npm('run build')
+npm('run build -- --noCheck')
 
 if (folder) {
   // The dependencies that npm had unpacked went with the folder. It unpacks the package itself next.

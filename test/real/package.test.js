@@ -71,7 +71,7 @@ const price: number = await cache.get('price', async () => 42, { softTtl: '60s',
 // @ts-expect-error The value has the loader's type.
 const name: string = await cache.get('price', async () => 43, { softTtl: '60s', hardTtl: '300s' })
 // @ts-expect-error Settings are typed.
-const wrong = () => startProxy({ origin: 8000 })
+const wrong = () => startProxy({ origin: 'unix:/unused.sock', preset: 'drupal' })
 const proxy = await startProxy({ listen: '127.0.0.1:0', origin: 'unix:/unused.sock', log: { level: 'silent' } })
 await proxy.close()
 console.log(price, name, new URL(proxy.url).hostname)
