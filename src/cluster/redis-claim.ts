@@ -36,6 +36,8 @@ export interface ClaimHost {
 
 /** A holder shows that it lives this many times in each lockTimeout. */
 const RENEWALS = 3
+/** Redis is silent for about 3 ms a megabyte while it copies, and must not be taken for dead. */
+export const MAX_COPY_BYTES = 20 * 2 ** 20
 
 /** One claim on a lock in Redis. If Redis fails, the claimant builds alone. */
 export class RedisClaim implements Claim {
@@ -105,7 +107,8 @@ export class RedisClaim implements Claim {
     const { link, closed } = this.#host
     const copy = result.kind === 'built' ? result.copy : undefined
     const news = (told: Result) => JSON.stringify({ key: this.request.key, result: told } satisfies News)
-    const stored = copy && this.#since && copy.keepFor >= 1 ? this.#storing(copy, this.#since) : []
+    const fits = copy && copy.keepFor >= 1 && copy.bytes.length <= MAX_COPY_BYTES
+    const stored = fits && this.#since ? this.#storing(copy, this.#since) : []
     await link.run(
       'release',
       this.#page,

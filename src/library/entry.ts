@@ -19,9 +19,6 @@ export interface Entry extends Loaded {
   staleAt: number | undefined
 }
 
-/** Redis does nothing else while it copies a value. */
-const MAX_SHARED_BYTES = 64 * 2 ** 20
-
 export function entryOf({ value, loadMs, shortening }: Loaded, id: string, loadedAt: number): Entry {
   return { value, loadMs, shortening, id, loadedAt, staleAt: undefined }
 }
@@ -34,17 +31,14 @@ export function expiryOf({ loadedAt, shortening, staleAt }: Entry, { soft, hard 
 }
 
 export function encode(loaded: Loaded): Buffer {
-  let bytes: Buffer
   try {
-    bytes = serialize(loaded)
+    return serialize(loaded)
   } catch (cause) {
     throw new TypeError(
       `a value shared through Redis must suit structuredClone: ${(cause as Error).message}`,
       { cause },
     )
   }
-  if (bytes.length <= MAX_SHARED_BYTES) return bytes
-  throw new RangeError(`a value shared through Redis may take ${MAX_SHARED_BYTES} bytes, not ${bytes.length}`)
 }
 
 /** Undefined if a newer Node wrote it. */

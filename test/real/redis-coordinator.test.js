@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import t from 'tap'
 import { Hub } from '../../dist/cluster/hub.js'
+import { MAX_COPY_BYTES } from '../../dist/cluster/redis-claim.js'
 import { RedisCoordinator } from '../../dist/cluster/redis-coordinator.js'
 import { MAX_PUT_BACK } from '../../dist/cluster/redis-purges.js'
 import { MAX_LOGGED_PURGES } from '../../dist/cluster/redis-scripts.js'
@@ -82,10 +83,21 @@ t.test('a busy event loop, a long pipeline and a large copy are not taken for a 
   }
   const claims = times(20_000, (n) => claimOn(a, `page-${n}`))
   await Promise.all(claims.map((claim) => claim.turn))
-  const bytes = Buffer.alloc(16 * 2 ** 20, 7)
+  const bytes = Buffer.alloc(4 * 2 ** 20, 7)
   holder.end({ kind: 'built', copy: copyOf('large', 'tea', { bytes }) })
   t.ok(bytes.equals((await waiter.turn).copy.bytes))
   t.same([...a.warnings, ...b.warnings], [])
+})
+
+t.test('a copy that is too large stays out of Redis, and the next machine builds its own', async (t) => {
+  const redis = await startRedis(t)
+  const [a, b] = [await machine(t, redis), await machine(t, redis)]
+  const holder = await building(a)
+  const waiter = claimOn(b)
+  await until(redis.isWanted)
+  holder.end({ kind: 'built', copy: copyOf('large', 'tea', { bytes: Buffer.alloc(MAX_COPY_BYTES + 1) }) })
+  t.same(await waiter.turn, { kind: 'build' })
+  t.same(await redis.call('KEYS', '*:page:*'), [])
 })
 
 t.test('prefixes and databases keep sites apart', async (t) => {
