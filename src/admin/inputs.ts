@@ -18,7 +18,7 @@ const texts = (max: number) =>
       (input) => (typeof input === 'string' ? [input] : input),
       z
         .array(z.string().trim().min(1, 'expected some text'), 'expected a string or a list of strings')
-        .max(max),
+        .max(max, `expected at most ${max} in one request`),
     )
     .default([])
 

@@ -48,11 +48,12 @@ export async function listenForAdmin(
   })
   app.server.maxConnections = MAX_CONNECTIONS
   setMaxListeners(MAX_CONNECTIONS, draining)
-  // `curl -d` calls its body a form.
   app.removeAllContentTypeParsers()
   app.addContentTypeParser('*', { parseAs: 'buffer' }, parseJson)
   app.addHook('onRequest', async (request, reply) => {
     reply.headers(SAFETY_HEADERS)
+    // Every body is JSON, though `curl -d` calls it a form.
+    delete request.raw.headers['content-type']
     refuseForeign(request.headers, control.config.admin?.token)
     // Here and not in a handler, so that no body is read for a caller who has shown no token.
     if (!request.is404) return
