@@ -1,9 +1,12 @@
+import type { Logger } from 'pino'
 import type { Status } from '../admin/control.js'
 import type { ConfigInput } from '../config/schema.js'
-import type { Options } from '../runtime/herdgate.js'
 import type { PageRow } from '../store/ranking.js'
 
-export type ProxyOptions = Pick<Options, 'log'>
+export interface ProxyOptions {
+  /** Default: pino on standard output. Workers always log there. */
+  log?: Logger
+}
 
 /** The same as the body of the admin API's `POST /api/purge`. */
 export interface PurgeRequest {
