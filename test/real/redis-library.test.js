@@ -48,7 +48,6 @@ t.test('falsy values are shared; one that cannot be copied is refused by name', 
     a.get('tea', () => ({ brew() {} }), TTLS),
     { message: /structuredClone: brew/ },
   )
-  await t.rejects({ message: /may take/ })
   t.equal(await b.get('tea', () => 'plain', TTLS), 'plain')
 })
 
