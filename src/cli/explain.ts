@@ -20,7 +20,7 @@ import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
 import { reachable } from './remote.js'
 import { routeText } from './routes.js'
 import { facts } from './table.js'
-import { bad, bold, good, type Output, print } from './terminal.js'
+import { bad, bold, counted, good, type Output, print } from './terminal.js'
 import { describeVisit, type Visit, type VisitorOptions } from './visitor.js'
 
 interface ExplainOptions extends Output, VisitorOptions, InlineSettings {
@@ -53,7 +53,7 @@ async function askOrigin(config: Config, rules: Rules, ask: Ask): Promise<Outcom
 }
 
 function headline({ shared, lifetime }: Explanation): string {
-  if (lifetime) return good(`Shared for ${formatDuration(Math.max(0, lifetime.fresh))}`)
+  if (lifetime) return good(`Shared for ${counted(Math.max(0, lifetime.fresh) / 1000, 'second')}`)
   return shared === null ? bold('May be shared') : bad('Not shared')
 }
 

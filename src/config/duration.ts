@@ -8,9 +8,9 @@ export function parseDuration(text: string): number | undefined {
 
 const UNITS = ['d', 'h', 'm', 's'] as const
 
-/** As the file would say it, in the largest unit that fits exactly. `ms` would round 90s to 2m. */
+/** As the file would say it, in the largest unit that fits exactly, but 60s for 1m. `ms` would round 90s to 2m. */
 export function formatDuration(milliseconds: number): string {
   if (milliseconds === 0) return '0s'
-  const unit = UNITS.find((it) => milliseconds % ms(`1${it}`) === 0)
+  const unit = UNITS.find((it) => milliseconds % ms(`1${it}`) === 0 && milliseconds !== ms('1m'))
   return unit ? `${milliseconds / ms(`1${unit}`)}${unit}` : `${Math.round(milliseconds) / 1000}s`
 }

@@ -19,11 +19,7 @@ const LOGIN_COOKIES = ['PHPSESSID', 'wordpress_logged_in_0', 'wp_woocommerce_ses
 function witnesses(glob: string): string[] {
   const path = encodedTarget(glob)
   return ['', '/~1', '/~1/~2/~3/~4/~5/~6/~7/~8/~9'].map(
-    (deep) =>
-      path
-        .replace(/\/\*\*(?=\/|$)/g, deep)
-        .replace(/\*+/g, deep ? '~any~' : '~')
-        .replaceAll('?', '~') || '/',
+    (deep) => path.replace(/\/\*\*(?=\/|$)/g, deep).replace(/\*+/g, deep ? '~any~' : '~') || '/',
   )
 }
 

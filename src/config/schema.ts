@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { redisUrl } from '../cluster/redis-url.js'
 import { addressRange, duration, listenAddress, listOf, originUrl, sizeBetween, timeLimit } from './units.js'
 
 const text = z
@@ -158,9 +159,7 @@ export const configSchema = z.strictObject({
     .describe('The dashboard, metrics and API, which top, purge, warm and rehearse need.'),
   cluster: z
     .strictObject({
-      redis: z
-        .url({ protocol: /^rediss?$/, hostname: /./, error: 'expected a URL such as redis://127.0.0.1:6379' })
-        .describe('redis:// or, for TLS, rediss://, with user:password@ if needed.'),
+      redis: redisUrl.describe('redis:// or, for TLS, rediss://, with user:password@ if needed.'),
       prefix: z.string().default('herdgate:').describe('Starts every Redis key and channel.'),
       ca: text.optional().describe('A PEM file of the authorities to trust for rediss://.'),
     })

@@ -1,0 +1,75 @@
+import t from 'tap'
+import { certificate } from '../support/certificate.js'
+import { workplace } from '../support/command.js'
+
+const origin = 'http://127.0.0.1:8000'
+
+t.test('every command has help with examples, and --json', async (t) => {
+  const { run } = workplace(t)
+  for (const command of ['serve', 'init', 'check', 'explain', 'top', 'purge', 'warm', 'rehearse'])
+    t.match(await run([command, '--help']), {
+      code: 0,
+      stdout: new RegExp(`--json.*Examples:\n  herdgate ${command}`, 's'),
+    })
+})
+
+t.test('a wrong command line exits with 2, without a stack trace', async (t) => {
+  const { run, json } = workplace(t)
+  for (const [args, error] of [
+    [['chek'], /Did you mean check/],
+    [['check'], /no herdgate.yaml here/],
+    [['serve', '-c', 'a.yaml', '--admin', '9090'], /either --config/],
+    [['top', '--limit', '0'], /whole number/],
+    [['warm', '--next-run', '5'], /duration with a unit/],
+    [['purge', '--all', '/a'], /--all, alone/],
+  ]) {
+    const { code, stdout, stderr } = await run(args)
+    t.same([code, stdout], [2, ''])
+    t.match(stderr, error)
+    t.notMatch(stderr, /^\s+at /m)
+  }
+  t.match(await json(['explain']), { code: 2, ok: false, error: /missing required argument 'url'/ })
+})
+
+t.test('check prints the rules and warnings, and no secret or colour', async (t) => {
+  const { files, key } = await certificate(t)
+  const { run, json } = workplace(t, {
+    origin,
+    preset: 'wordpress',
+    routes: [
+      { path: '/sale/**', ttl: '90s', override: true },
+      { path: '/sale/tea', cache: false },
+    ],
+    purge: { allow: '127.0.0.1' },
+    admin: { token: `\${TOKEN}` },
+    cluster: { redis: 'redis://me:hunter2@127.0.0.1:6379/1?password=hunter2' },
+    warm: { urls: 'https://me:hunter2@shop.test/?key=hunter2' },
+    tls: files,
+  })
+  const env = { TOKEN: 'hunter2'.repeat(4) }
+  const { code, stdout } = await run(['check'], env)
+  t.equal(code, 0)
+  t.match(stdout, /routes\[0\] +\/sale\/\*\* +ttl 90s, override: true/)
+  t.match(stdout, /wordpress_logged_in_\*/)
+  t.match(stdout, /warning herdgate.yaml:6: routes\[0\].override/)
+  t.match(stdout, /valid, with 3 warnings/)
+  const report = await json(['check', '--strict'], env)
+  t.same(
+    [report.code, ...report.warnings.map((it) => it.key)],
+    [1, 'routes[0].override', 'routes[1].path', 'purge.allow'],
+  )
+  for (const unwanted of ['hunter2', key.split('\n')[1].trim(), '\x1b'])
+    t.notOk((stdout + JSON.stringify(report)).includes(unwanted))
+})
+
+t.test('a mistake fails check and stops the start', async (t) => {
+  const { run, json } = workplace(t, `origin: ${origin}\nlisen: 80\n`)
+  const stderr = 'herdgate.yaml:2: lisen: unknown key; did you mean "listen"?\n'
+  t.same(await run(['check']), { code: 1, stdout: '', stderr })
+  t.same(await run(['serve']), { code: 1, stdout: '', stderr })
+  t.match(await json(['check']), {
+    code: 1,
+    ok: false,
+    mistakes: [{ file: 'herdgate.yaml', line: 2, key: 'lisen' }],
+  })
+})

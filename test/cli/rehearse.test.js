@@ -1,0 +1,109 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import t from 'tap'
+import { systemClock } from '../../dist/herd/clock.js'
+import { measure } from '../../dist/rehearse/figures.js'
+import { judge } from '../../dist/rehearse/verdict.js'
+import { managedSite } from '../support/command.js'
+import { CACHEABLE } from '../support/origin.js'
+import { barrier, until } from '../support/waiting.js'
+
+const SMALL = ['--visitors', '20', '--duration', '1s']
+const stage = (t, script, settings) => managedSite(t, script, settings, systemClock)
+
+t.test('an expiry under a crowd costs one fetch, and the report keeps the URL as text', async (t) => {
+  const hold = barrier()
+  const headers = { 'cache-control': 'max-age=600, stale-while-revalidate=600' }
+  const { origin, proxy, cwd, json } = await stage(t, [{ headers }, { headers, after: hold }])
+  const rehearsal = json(['rehearse', 'https://shop.test/sale?<script>', ...SMALL])
+  await until(async () => (await proxy.herdgate.status()).requests.stale >= 5)
+  hold.open()
+  const { code, verdict, phases } = await rehearsal
+  t.same([code, verdict], [0, 'pass'])
+  t.same(
+    Object.values(phases).map(({ originFetches, errors }) => [originFetches, errors]),
+    [
+      [0, 0],
+      [1, 0],
+      [0, 0],
+    ],
+  )
+  t.ok(phases.during.served.stale >= 4)
+  t.same(
+    origin.requests.map((it) => it.headers['x-forwarded-proto']),
+    ['https', 'https'],
+  )
+  const html = readFileSync(join(cwd, 'herdgate-rehearsal.html'), 'utf8')
+  t.match(html, /sale\?&lt;script&gt;.*PASS.*<svg/s)
+  t.notMatch(html, /<script|src=|href=/)
+})
+
+t.test('a page that is not cacheable gets one request, not a crowd', async (t) => {
+  const { origin, proxy, admin, run, json } = await stage(
+    t,
+    ({ url }) =>
+      ({
+        '/cookie': { headers: { 'set-cookie': 'a=1' } },
+        '/moved': { status: 302, headers: { location: '/b' } },
+      })[url] ?? {},
+  )
+  t.match(await run(['rehearse', `${proxy.url}/plain`, '--admin', admin]), {
+    code: 1,
+    stdout: /no load was sent.*not cacheable \(no-lifetime\).*ttl: 60s/s,
+  })
+  t.match(await json(['rehearse', `${proxy.url}/cookie`]), { code: 1, reason: 'set-cookie' })
+  t.match(await json(['rehearse', `${proxy.url}/moved`]), { code: 1, reason: 'redirect' })
+  t.match(await json(['rehearse', `${origin.url}/direct`, '--admin', admin]), {
+    code: 1,
+    error: /is not Herdgate/,
+  })
+  t.same(origin.seen, ['GET /plain', 'GET /cookie', 'GET /moved', 'GET /direct'])
+})
+
+t.test("no load goes to a proxy that is not the admin listener's", async (t) => {
+  const [one, other] = [await stage(t, [{ headers: CACHEABLE }]), await stage(t, [{ headers: CACHEABLE }])]
+  t.match(await one.json(['rehearse', one.proxy.url, '--admin', other.admin]), {
+    code: 1,
+    error: /another proxy/,
+  })
+})
+
+t.test('the crowd leaves when the page stops being shared', async (t) => {
+  const { proxy, run } = await stage(t, [{ headers: CACHEABLE }, { headers: { 'cache-control': 'private' } }])
+  const { code, stdout } = await run(['rehearse', proxy.url, '-n', '20', '-d', '3s', '--no-html'])
+  t.equal(code, 1)
+  t.match(stdout, /origin fetches +·.*FAIL: the page stopped being shared \(private\)/s)
+})
+
+t.test('an origin that fails its rebuild fails the rehearsal', async (t) => {
+  const { proxy, json } = await stage(t, [{ headers: CACHEABLE }, { status: 500 }])
+  const report = await json(['rehearse', proxy.url, ...SMALL, '--hard', '--timeout', '2s'])
+  t.match(report, { code: 1, verdict: 'fail', summary: /not rebuilt.*requests failed/ })
+  t.ok(report.phases.during.errors > 0 && report.failedFetches > 0)
+})
+
+t.test('a proxy that dies mid-run ends the rehearsal', async (t) => {
+  const { proxy, json } = await stage(t, [{ headers: CACHEABLE }])
+  const rehearsal = json(['rehearse', proxy.url, '-n', '20', '-d', '60s'])
+  await until(async () => (await proxy.herdgate.status()).requests.hit >= 5)
+  await proxy.herdgate.close(0)
+  t.match(await rehearsal, { code: 1, verdict: 'fail', stopped: /connect|reach/ })
+})
+
+t.test('the verdict and the advice follow from the figures', async (t) => {
+  const judged = ({ fetches = 1, others = 0, ...circumstances }) => {
+    const tick = (at, done) => ({ at, fetches: done, failed: 0, busy: 0, requests: done && 1 + others })
+    const ticks = [tick(0, 0), tick(1000, 0), tick(2000, fetches), tick(3000, fetches)]
+    const samples = [{ served: 'waited', sentAt: 1500, ms: 500 }]
+    const measurements = measure({ samples, ticks, expired: ticks[1], settled: ticks[2] })
+    return judge({ visitors: 1, rebuildMs: 500, lockTimeout: 10_000, ...circumstances }, measurements)
+  }
+  t.match(judged({}), { ok: true, advisedLockTimeout: '2s', advice: [/10s is enough/, /1 visitor waited/] })
+  t.match(judged({ rebuildMs: 11_000, fetches: 2 }), {
+    ok: true,
+    advice: [/Raise origin.lockTimeout from 10s to 33s/],
+  })
+  t.match(judged({ fetches: 4 }), { ok: false, summary: /cost 4 origin fetches/ })
+  t.match(judged({ fetches: 4, others: 50 }), { ok: true, advice: [/enough/, /50 requests from others/] })
+  t.match(judged({ maxLatency: 400 }), { ok: false, summary: /p99 was 500 ms during/ })
+})
