@@ -38,6 +38,8 @@ const FIXES: Partial<Record<ErrorCode, string>> = {
 
 function fixFor({ code }: YAMLError, line: string): string {
   if (code === 'DUPLICATE_KEY') return FIXES[code] as string
+  if (line.startsWith('```')) return 'remove the ``` lines around the settings'
+  if (line.includes('\u00a0')) return 'this line has a no-break space; type a plain one'
   if (/[[{,].*\$\{/.test(line)) return 'inside { } or [ ], put a variable in quotes'
   if (/:\s+\[[\da-f:]+\]:/i.test(line)) return 'put an IPv6 address in quotes'
   if (/^ *\t/.test(line)) return FIXES.TAB_AS_INDENT as string

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, readFileSync, renameSync } from 'node:fs'
+import { createConnection } from 'node:net'
 import { join } from 'node:path'
 import { connect } from 'node:tls'
 import t from 'tap'
@@ -10,6 +11,14 @@ import { workplace } from '../support/command.js'
 import { CACHEABLE, scriptedOrigin } from '../support/origin.js'
 import { BIN, freePort, spawnProxy } from '../support/process.js'
 import { barrier, until } from '../support/waiting.js'
+
+function refusesConnections(url) {
+  const socket = createConnection(new URL(url).port, '127.0.0.1')
+  return once(socket, 'connect').then(
+    () => void socket.destroy(),
+    ({ code }) => code === 'ECONNREFUSED',
+  )
+}
 
 for (const workers of [1, 2]) {
   t.test(
@@ -42,20 +51,12 @@ for (const workers of [1, 2]) {
 
   t.test(`SIGTERM with ${workers} worker(s) finishes the requests in hand and takes no more`, async (t) => {
     const hold = barrier()
-    const origin = await scriptedOrigin(t, ({ url }) => ({
-      after: url === '/order' ? hold : undefined,
-      body: 'paid',
-    }))
+    const origin = await scriptedOrigin(t, [{ after: hold, body: 'paid' }])
     const proxy = await spawnProxy(t, { origin: origin.url, workers })
     const order = proxy.get('/order', {}, { method: 'POST', body: 'tea' })
     await hold.reached
     const exited = proxy.stop('SIGTERM')
-    await until(() =>
-      proxy.get('/').then(
-        () => false,
-        ({ code }) => code === 'ECONNREFUSED',
-      ),
-    )
+    await until(() => refusesConnections(proxy.url))
     hold.open()
     t.match(await order, { status: 200, body: 'paid' })
     t.equal(await exited, 0)

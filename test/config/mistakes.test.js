@@ -22,6 +22,8 @@ t.test('each mistake is named with its file, line, key and likely fix', async (t
     ['', 1, 'origin', /required, such as origin: http/],
     ['# only a comment', 1, 'origin', /required/],
     ['- a list', 1, 'settings', /block of "key: value" lines/],
+    ['```yaml\norigin: http://a.test\n```', 1, undefined, /remove the ``` lines/],
+    ['listen:\u00a080\norigin: http://a.test', 1, 'listen', /no-break space/],
     ['origin: []', 1, 'origin', /at least one URL/],
     ['origin: 127.0.0.1:8000', 1, 'origin', /start it with http:\/\//],
     ['origin: /run/nginx.sock', 1, 'origin', /start it with unix:/],
