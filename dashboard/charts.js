@@ -25,7 +25,7 @@ function chart(selector, format, lines) {
     {
       width: element.clientWidth,
       height: HEIGHT,
-      padding: [8, 4, 0, 0],
+      padding: [8, 26, 0, 0],
       cursor: { y: false, drag: { x: false }, sync: { key: 'all' } },
       scales: {
         x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] },

@@ -7,8 +7,8 @@ import { showStatus } from './status.js'
 import { showVerdict } from './verdict.js'
 
 const STATUS_EVERY_MS = 1000
-/** Insights cost the proxy a pass over its ranking. */
-const INSIGHTS_EVERY_MS = 3000
+/** Insights cost the proxy a pass over its ranking, so the longer they take the less often they are read. */
+const INSIGHTS_REST = { times: 100, leastMs: 3000, mostMs: 15_000 }
 
 const signIn = find('#sign-in')
 const tokenField = /** @type {HTMLInputElement} */ (find('#token'))
@@ -28,8 +28,10 @@ function showView(view) {
 async function read() {
   const status = await (await call('status')).json()
   if (performance.now() >= insightsDueAt) {
+    const askedAt = performance.now()
     insights = await (await call('insights')).json()
-    insightsDueAt = performance.now() + INSIGHTS_EVERY_MS
+    const { times, leastMs, mostMs } = INSIGHTS_REST
+    insightsDueAt = askedAt + Math.min(mostMs, Math.max(leastMs, (performance.now() - askedAt) * times))
     showPages(insights)
     showFindings(insights.findings)
   }

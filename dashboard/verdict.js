@@ -1,7 +1,7 @@
 /** @import { StatusAnswer } from '../src/admin/api.js' */
 /** @import { Insights } from '../src/admin/insights.js' */
 import { fill, find } from './dom.js'
-import { amount, duration, urlParts, whole } from './format.js'
+import { amount, duration, rate, urlParts, whole } from './format.js'
 
 /**
  * @typedef {{ title: string, subject?: string, summary: string, explanation?: string, yaml?: string }} Verdict
@@ -26,7 +26,7 @@ function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
       subject: urlParts(url).target,
       summary:
         `It keeps ${amount(busyWorkers)} of your ${whole(queue.limit)} PHP workers busy: ` +
-        `${amount(fetchRate)} builds a second, of ${duration(rebuildSeconds * 1000)} each.`,
+        `built at ${rate(fetchRate)}, taking ${duration(rebuildSeconds * 1000)} each time.`,
       explanation: explanation ?? 'It is shared, but is rebuilt most of the time. A longer ttl would help.',
       yaml,
     }
