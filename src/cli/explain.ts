@@ -44,12 +44,12 @@ const undecided = (reason: string, why: string): Decision => ({
   explanation: `The request may share a page, so the origin's answer decides. ${why}`,
 })
 
-async function askOrigin(config: Config, rules: Rules, ask: Ask): Promise<Outcome> {
+async function askOrigin(config: Config, ask: Ask): Promise<Outcome> {
   // Loaded here, since undici is slow to load and a pass does not need it.
   const { probe } = await import('../inspect/probe.js')
-  const { answer, trouble } = await probe(config.origin, rules, ask, largestPage(config))
+  const { answer, trouble } = await probe(config.origin, ask, largestPage(config))
   if (!answer) return undecided(trouble.replace(/:.*/s, ''), `The origin gave none (${trouble}).`)
-  return { ...decideByAnswer(rules, ask, answer), response: responseSide(answer) }
+  return { ...decideByAnswer(ask, answer), response: responseSide(answer) }
 }
 
 function headline({ shared, lifetime }: Explanation): string {
@@ -110,8 +110,8 @@ export async function explain(typed: string, options: ExplainOptions): Promise<v
   const visit = describeVisit(typed.startsWith('/') ? own + typed : typed, options)
   const ask = classifyVisit(rules, visit)
   const outcome =
-    decideByRequest(rules, ask) ??
-    (options.offline ? undecided('not-asked', 'It was not asked.') : await askOrigin(config, rules, ask))
-  const explanation = { url: visit.url, ...requestSide(rules, ask), ...outcome }
+    decideByRequest(ask) ??
+    (options.offline ? undecided('not-asked', 'It was not asked.') : await askOrigin(config, ask))
+  const explanation = { url: visit.url, ...requestSide(ask), ...outcome }
   print(options, explanation, () => render(explanation, config.cache.jitter))
 }

@@ -8,6 +8,9 @@ export interface ListenAddress {
   port: number
 }
 
+/** Time enough for a declined connection to have reached another worker, if one still listens. */
+const HANDOVER_MS = 500
+
 /** A worker that inherited one of these would run the parent's inline program. */
 const INLINE_PROGRAM = /^(-e|-p|-pe|--eval|--print|--input-type)(=|$)/
 
@@ -34,15 +37,16 @@ export function forkWorker(program: URL): Worker {
     serialization: 'advanced',
   })
   const worker = cluster.fork()
-  closeOfferedConnectionOnExit(worker)
+  closeStrandedConnections(worker)
   return worker
 }
 
 /**
  * node:cluster offers a worker one connection at a time, and keeps it open until the worker answers. If the
- * worker dies first, that visitor would wait for ever. Closing a handle that is closed already does nothing.
+ * worker dies first, or declines because it is the last to stop listening, that visitor would wait for ever.
+ * Closing a handle that is closed already does nothing.
  */
-function closeOfferedConnectionOnExit({ process: child }: Worker): void {
+function closeStrandedConnections({ process: child }: Worker): void {
   let offered: { close(): void } | undefined
   const send = child.send.bind(child) as (...args: unknown[]) => boolean
   child.send = (...args: unknown[]) => {
@@ -50,4 +54,7 @@ function closeOfferedConnectionOnExit({ process: child }: Worker): void {
     return send(...args)
   }
   child.once('exit', () => offered?.close())
+  child.on('internalMessage', ({ act }: { act?: string }) => {
+    if (act === 'close') setTimeout(() => offered?.close(), HANDOVER_MS).unref()
+  })
 }

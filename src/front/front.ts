@@ -8,6 +8,7 @@ import type { FastifyInstance } from 'fastify'
 import type { Config } from '../config/schema.js'
 import { Connection, type Lane } from '../lane/connection.js'
 import { Connections, TIMEOUTS } from '../lane/connections.js'
+import { OtherHits } from '../lane/prepared.js'
 import { acceptRaw } from '../lane/raw-socket.js'
 import { Recogniser } from '../lane/recognise.js'
 import type { Rules } from '../policy/rules.js'
@@ -40,6 +41,7 @@ export class Front implements Lane {
   readonly #connections: Connections
   readonly #sessions = new Set<Http2Session>()
   readonly #server: Server
+  readonly otherHits = new OtherHits()
   recogniser: Recogniser
   accessLog: AccessLog | undefined
   draining = false

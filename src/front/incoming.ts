@@ -2,6 +2,7 @@ import { IncomingMessage, validateHeaderName, validateHeaderValue } from 'node:h
 import { Http2ServerRequest } from 'node:http2'
 import { Bridge } from '../lane/bridge.js'
 import { peerOf } from '../lane/connection.js'
+import { cookieOf } from '../policy/cookies.js'
 import { eachField, endToEnd, field, without } from '../policy/fields.js'
 import type { RequestHead } from '../policy/request.js'
 
@@ -61,9 +62,18 @@ export function headOf(request: Incoming, target: string): RequestHead {
   if (request instanceof Http2ServerRequest) {
     const headers = endToEnd(http2Fields(request))
     const bodiless = request.stream.endAfterHeaders || field(headers, 'content-length') === '0'
-    return { method, target, peer, headers, notable: headers, hasBody: !bodiless }
+    return { method, target, peer, headers, notable: headers, cookie: cookieOf(headers), hasBody: !bodiless }
   }
   const headers = endToEnd(request.rawHeaders)
   const upgrade = (request as Http1Request).upgrade ? request.headers.upgrade : undefined
-  return { method, target, peer, headers, notable: headers, hasBody: hasBody(request), upgrade }
+  return {
+    method,
+    target,
+    peer,
+    headers,
+    notable: headers,
+    cookie: cookieOf(headers),
+    hasBody: hasBody(request),
+    upgrade,
+  }
 }

@@ -6,7 +6,7 @@ import { isFailure, judgeResponse, type Lifetime } from '../policy/lifetime.js'
 import { isPurge } from '../policy/purge-request.js'
 import { lifetimeSources } from '../policy/reasons.js'
 import { type Ask, keyOf } from '../policy/request.js'
-import type { Route, Rules } from '../policy/rules.js'
+import type { Route } from '../policy/rules.js'
 import { nameOf, pathOf } from '../policy/target.js'
 import { varyNames } from '../policy/vary.js'
 import type { Answer } from './probe.js'
@@ -59,14 +59,14 @@ export function cookiesSet({ headers }: Answer): string[] {
   return [...new Set(lines.map((line) => /^[^=;]*(?==)/.exec(line)?.[0].trim() || '(no name)'))]
 }
 
-export function requestSide(rules: Rules, ask: Ask): RequestSide {
-  const cookies = ask.cookie.split(';').map((pair) => nameOf(pair).trim())
+export function requestSide(ask: Ask): RequestSide {
+  const cookies = ask.head.cookie.split(';').map((pair) => nameOf(pair).trim())
   return {
     key: keyOf(ask),
-    route: ask.route ? { index: rules.source.routes.indexOf(ask.route), ...ask.route } : null,
+    route: ask.route ? { index: ask.rules.source.routes.indexOf(ask.route), ...ask.route } : null,
     ignored: {
       query: ask.removedQuery.split('&').filter(Boolean).map(nameOf),
-      cookies: cookies.filter((name) => name !== '' && rules.cookieKind(name) === 'ignore'),
+      cookies: cookies.filter((name) => name !== '' && ask.rules.cookieKind(name) === 'ignore'),
     },
   }
 }
@@ -76,8 +76,8 @@ function refusal(ask: Ask, reason: Cause['reason'], names: string[] = []): Decis
 }
 
 /** Set if the request alone settles it. Such a request must not be sent: it may place an order. */
-export function decideByRequest(rules: Rules, ask: Ask): Decision | undefined {
-  if (isPurge(rules, ask.head))
+export function decideByRequest(ask: Ask): Decision | undefined {
+  if (isPurge(ask.rules, ask.head))
     return { shared: false, reason: 'purge', explanation: 'This is a purge, which Herdgate answers itself.' }
   if (ask.objection) {
     const decision = refusal(ask, ask.objection.reason, ask.objection.names)
@@ -92,8 +92,8 @@ export function decideByRequest(rules: Rules, ask: Ask): Decision | undefined {
   }
 }
 
-export function decideByAnswer(rules: Rules, ask: Ask, answer: Answer): Decision {
-  const verdict = judgeResponse(rules, ask, answer)
+export function decideByAnswer(ask: Ask, answer: Answer): Decision {
+  const verdict = judgeResponse(ask, answer)
   const { status } = answer
   if (verdict.kind !== 'share' && isFailure(status)) {
     const explanation = 'The origin failed. Visitors get a stale copy if one is allowed, or else the error.'

@@ -7,7 +7,6 @@ import { Origin } from '../origin/origin.js'
 import { sharedHeaders } from '../policy/forwarding.js'
 import { isEventStream, type ResponseHead } from '../policy/lifetime.js'
 import type { Ask } from '../policy/request.js'
-import type { Rules } from '../policy/rules.js'
 
 export interface Answer extends ResponseHead {
   /** Up to the limit that was given. */
@@ -46,19 +45,14 @@ function read(body: Body, maxBytes: number, patience: number) {
 }
 
 /** Makes the fetch that the proxy would make for a request that may share. It is sent once. */
-export async function probe(
-  settings: Config['origin'],
-  rules: Rules,
-  ask: Ask,
-  maxBytes: number,
-): Promise<Probe> {
+export async function probe(settings: Config['origin'], ask: Ask, maxBytes: number): Promise<Probe> {
   const slots = new Governor({ maxConcurrent: 1, maxQueue: 1, maxWait: settings.timeout }, systemClock)
   const origin = new Origin(settings, slots, systemClock)
   try {
     const reply = await origin.send({
       method: 'GET',
       target: ask.target,
-      headers: sharedHeaders(rules, ask),
+      headers: sharedHeaders(ask),
       replayable: false,
       urgency: { priority: Priority.miss },
     })

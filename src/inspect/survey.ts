@@ -46,11 +46,11 @@ export async function survey(config: Config, start: URL): Promise<Survey> {
   const cautious = rulesFor({ ...config, preset: 'wordpress' })
   const isSafe = (url: URL | null): url is URL => {
     const ask = url && classifyUrl(cautious, url.href)
-    return Boolean(ask && !decideByRequest(cautious, ask))
+    return Boolean(ask && !decideByRequest(ask))
   }
   const get = async (url: URL): Promise<Fetched> => {
     const ask = classifyUrl(plain, url.href, DESKTOP) as Ask
-    const { answer, trouble } = await probe(config.origin, cautious, { ...ask, anonymous: true }, MAX_BYTES)
+    const { answer, trouble } = await probe(config.origin, { ...ask, anonymous: true }, MAX_BYTES)
     if (!answer) throw new Error(`the origin gave no answer (${trouble}). Is its web server running there?`)
     return { url, ask, answer, text: answer.body.toString() }
   }
@@ -82,7 +82,7 @@ export async function survey(config: Config, start: URL): Promise<Survey> {
       WORDPRESS_HEADER.test(field(answer.headers, name) ?? ''),
     ) || WORDPRESS_HTML.test(text)
   const woocommerce = [home, second].some(({ text }) => WOOCOMMERCE.test(text))
-  const verdict = judgeResponse(plain, home.ask, home.answer)
+  const verdict = judgeResponse(home.ask, home.answer)
   return {
     site,
     redirectedFrom: site === start.origin ? undefined : start.origin,

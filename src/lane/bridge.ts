@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import { Duplex } from 'node:stream'
-import type { Peer } from '../policy/request.js'
+import type { Peer } from '../policy/traits.js'
 import type { Response } from '../proxy/response.js'
 
 interface Owner {

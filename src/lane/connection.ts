@@ -1,22 +1,17 @@
 import type { Server } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Fields } from '../policy/fields.js'
-import { type Ask, classify, type Peer } from '../policy/request.js'
+import { type Ask, classify } from '../policy/request.js'
+import type { Peer } from '../policy/traits.js'
 import type { AccessLog } from '../proxy/access-log.js'
 import type { Context } from '../proxy/context.js'
 import { answer, hit } from '../proxy/gate.js'
-import {
-  ageOf,
-  hitNote,
-  pageResponse,
-  type Response,
-  renditionFor,
-  serialiseHead,
-} from '../proxy/response.js'
+import { hitNote, type Note, serialiseHead } from '../proxy/response.js'
 import type { Page } from '../store/page.js'
 import { Bridge } from './bridge.js'
-import { writeNow } from './raw-socket.js'
-import { MAX_HEAD_BYTES, type PlainHead, type Recogniser } from './recognise.js'
+import { type OtherHits, type Prepared, prepare, readyRendition } from './prepared.js'
+import { MAX_HEAD_BYTES, type PlainHead, type Recogniser, type Shape } from './recognise.js'
+import { writePrepared, writeRendition } from './writing.js'
 
 /** What all of a listener's connections share. */
 export interface Lane {
@@ -24,6 +19,7 @@ export interface Lane {
   /** The server that gets whatever the lane does not answer. */
   readonly http: Server
   readonly recogniser: Recogniser
+  readonly otherHits: OtherHits
   readonly accessLog: AccessLog | undefined
   readonly draining: boolean
 }
@@ -44,6 +40,7 @@ type State =
   | 'closing'
 
 const MAX_BACKLOG_BYTES = 64 * 1024
+const MAX_KEPT_TEXT = 4096
 const HEAD_END = '\r\n\r\n'
 
 class SocketPeer implements Peer {
@@ -74,6 +71,9 @@ export class Connection {
   #bridge: Bridge | undefined
   /** Bytes that came before their turn. */
   #backlog: Buffer | undefined
+  /** Whether any bytes have followed the request in hand. */
+  #pipelined = false
+  #lastShape: Shape | undefined
   #headSoFar = ''
   #bodyLeft = 0
   /** How many requests the server has been given. */
@@ -115,6 +115,7 @@ export class Connection {
   receive(bytes: Buffer, length: number): void {
     if (this.#state === 'closing') return
     this.quietSweeps = 0
+    this.#pipelined = true
     if (this.#backlog) this.#backlog = Buffer.concat([this.#backlog, bytes.subarray(0, length)])
     else {
       this.#proceeding = true
@@ -178,14 +179,17 @@ export class Connection {
 
   #takeRequest(bytes: Buffer, text: string, at: number): number {
     const { context, recogniser } = this.#lane
-    const head = recogniser.read(text, at, this.peer)
+    const head = recogniser.read(text, at, this.peer, this.#lastShape)
     if (!head) {
       this.#state = 'head'
       return at
     }
     this.used = true
+    this.#pipelined = head.end < text.length
+    // A shape keeps the text that it was cut from in memory.
+    this.#lastShape = text.length <= MAX_KEPT_TEXT ? head.shape : undefined
     const ours = (head.method === 'GET' || head.method === 'HEAD') && !head.hasBody
-    const ask = ours ? classify(context.rules, head) : undefined
+    const ask = ours ? classify(context.rules, head, head.shape.traits) : undefined
     if (!ask?.host) {
       this.#handOver(head)
       return this.#feed(bytes, at, head.end)
@@ -219,7 +223,7 @@ export class Connection {
 
   #handOver(head: PlainHead): void {
     this.#handedOver++
-    this.#expectBody(head.bodyLength)
+    this.#expectBody(head.shape.bodyLength)
   }
 
   #expectBody(bytes: number): void {
@@ -241,28 +245,14 @@ export class Connection {
   }
 
   #writeHit(head: PlainHead, ask: Ask, page: Page, now: number): void {
-    const { accessLog, draining } = this.#lane
-    const usual = head.method === 'GET' && head.keepAlive && !draining && !ask.conditional
-    if (!usual || (ask.removedQuery && page.record.status !== 200)) {
-      this.#write(head, ask, pageResponse(page, ask, hitNote(page, now), now), now)
-      return
-    }
-    const rendition = renditionFor(page, ask)
-    if (now >= rendition.wireUntil || now < rendition.wireFrom) {
-      const { status, headers } = pageResponse(page, ask, hitNote(page, now), now)
-      const { bornAt, expiry } = page
-      const birthday = bornAt + (ageOf(bornAt, now) + 1) * 1000
-      const until = now < expiry.freshUntil ? Math.min(birthday, expiry.freshUntil) : birthday
-      rendition.setHead(serialiseHead(status, headers, 'keep-alive'), now, until)
-    }
-    const { wire, body } = rendition
-    const sent = this.peer.secure ? 0 : writeNow(this.socket, wire)
-    if (sent < wire.length) {
-      // The head is copied because the next second's will overwrite it.
-      const headEnd = wire.length - body.length
-      this.#send(Buffer.from(wire.subarray(sent, headEnd)), wire.subarray(Math.max(sent, headEnd)))
-    }
-    accessLog?.write(ask, page.record.status, body.length, hitNote(page, now), now)
+    const { accessLog, otherHits } = this.#lane
+    const { status } = page.record
+    const keepAlive = this.#mayKeepAlive(head)
+    if (keepAlive && head.method === 'GET' && !ask.conditions && (status === 200 || !ask.removedQuery)) {
+      const rendition = readyRendition(page, ask, now)
+      writeRendition(this.socket, this.peer.secure, rendition)
+      accessLog?.write(ask, status, rendition.body.length, hitNote(page, now), now)
+    } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now)
   }
 
   async #await(head: PlainHead, ask: Ask, sent: string, askedAt: number): Promise<void> {
@@ -272,7 +262,7 @@ export class Connection {
     void this.peer.address
     const isGone = () => !socket.writable
     const onInterim = (status: number, headers: Fields) => {
-      if (head.isHttp11 && waiting && !isGone()) socket.write(serialiseHead(status, headers), 'latin1')
+      if (head.shape.isHttp11 && waiting && !isGone()) socket.write(serialiseHead(status, headers), 'latin1')
     }
     let waiting = true
     const response = await answer(this.#lane.context, ask, { isGone, onInterim })
@@ -282,7 +272,14 @@ export class Connection {
     } else if (Buffer.isBuffer(response.body)) {
       this.#state = 'ready'
       this.quietSweeps = 0
-      this.#write(head, ask, response, askedAt)
+      const { status, headers, body, note } = response
+      this.#write(
+        head,
+        ask,
+        prepare(status, headers, body as Buffer, this.#mayKeepAlive(head)),
+        note,
+        askedAt,
+      )
       this.proceed()
     } else {
       // Chunking and pacing a stream is the server's work.
@@ -293,23 +290,20 @@ export class Connection {
     }
   }
 
-  #write(head: PlainHead, ask: Ask, response: Response, askedAt: number): void {
-    const { status, headers, note } = response
-    const body = response.body as Buffer
-    const keepAlive = head.keepAlive && !this.#lane.draining
-    this.#send(
-      Buffer.from(serialiseHead(status, headers, keepAlive ? 'keep-alive' : 'close'), 'latin1'),
-      body,
-    )
-    this.#lane.accessLog?.write(ask, status, body.length, note, askedAt)
-    if (!keepAlive) this.close()
+  #mayKeepAlive(head: PlainHead): boolean {
+    return head.shape.keepAlive && !this.#lane.draining
   }
 
-  #send(head: Buffer, body: Buffer): void {
+  #write(head: PlainHead, ask: Ask, prepared: Prepared, note: Note, askedAt: number): void {
     const { socket } = this
-    socket.cork()
-    if (head.length > 0) socket.write(head)
-    if (body.length > 0) socket.write(body)
-    socket.uncork()
+    writePrepared(socket, this.peer.secure, prepared)
+    this.#lane.accessLog?.write(ask, prepared.status, prepared.body.length, note, askedAt)
+    if (this.#mayKeepAlive(head)) return
+    // A client that asked to close sends nothing more, so there is nothing to linger for.
+    if (head.shape.keepAlive || this.#pipelined || socket.writableLength > 0 || this.peer.secure) this.close()
+    else {
+      this.#state = 'closing'
+      socket.destroy()
+    }
   }
 }

@@ -1,6 +1,7 @@
 import { endToEnd, type Fields } from '../policy/fields.js'
-import { notableHeaders, type Peer, type RequestHead } from '../policy/request.js'
+import type { RequestHead } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
+import { notableHeaders, type Peer, readTraits, type Traits } from '../policy/traits.js'
 
 /** Well under the HTTP server's own limit, so the two never disagree on what is too large. */
 export const MAX_HEAD_BYTES = 16 * 1024
@@ -8,49 +9,64 @@ export const MAX_HEAD_BYTES = 16 * 1024
 const REQUEST_LINE = /(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|PURGE) (\/[!-~]*) HTTP\/1\.([01])\r\n/y
 const NAME = "[\\w!#$%&'*+.^`|~-]+"
 const VALUE = '[\\t -~\\x80-\\xff]*'
+const COOKIE_VALUE = new RegExp(`(?![ \\t])${VALUE}`, 'y')
 /** Fields that bear on framing. llhttp reads Proxy-Connection as Connection. */
 const FRAMING = ['connection', 'content-length', 'transfer-encoding', 'upgrade', 'expect', 'proxy-connection']
 
-const trimmed = (value: string) => {
-  let end = value.length
-  while (end > 0 && (value[end - 1] === ' ' || value[end - 1] === '\t')) end--
-  return value.slice(0, end)
+const isBlank = (code: number) => code === 32 || code === 9
+
+function trimmed(text: string, from: number, to: number): string {
+  let start = from
+  let end = to
+  while (start < end && isBlank(text.charCodeAt(start))) start++
+  while (start < end && isBlank(text.charCodeAt(end - 1))) end--
+  return text.slice(start, end)
+}
+
+/** A head's field lines but for the Cookie's value, and all that follows from them. */
+export interface Shape {
+  readonly recogniser: Recogniser
+  readonly isHttp11: boolean
+  /** The text before and after the Cookie's value. With no Cookie, all of it is `before`. */
+  readonly before: string
+  readonly after: string
+  readonly keepAlive: boolean
+  readonly bodyLength: number
+  readonly notable: Fields
+  /** Undefined if the Host is repeated or invalid. */
+  readonly traits: Traits | undefined
 }
 
 /** A head that is plainly well formed, and whose end and body length are beyond doubt. */
 export class PlainHead implements RequestHead {
-  readonly notable: string[] = []
-  keepAlive: boolean
-  bodyLength = 0
-  /** Where the head ends in the text. */
-  end = 0
   #headers: Fields | undefined
 
   constructor(
     readonly method: string,
     readonly target: string,
-    readonly isHttp11: boolean,
     readonly peer: Peer,
-    private readonly text: string,
-    private readonly fieldsStart: number,
-  ) {
-    this.keepAlive = isHttp11
+    readonly shape: Shape,
+    readonly cookie: string,
+    /** Where the head ends in the text. */
+    readonly end: number,
+  ) {}
+
+  get notable(): Fields {
+    return this.shape.notable
   }
 
   get hasBody(): boolean {
-    return this.bodyLength > 0
+    return this.shape.bodyLength > 0
   }
 
   get headers(): Fields {
     if (this.#headers) return this.#headers
+    const text = this.shape.before + this.cookie + this.shape.after
     const fields: string[] = []
-    const { text } = this
-    for (let at = this.fieldsStart; at < this.end - 2; ) {
+    for (let at = 0; at < text.length - 2; ) {
       const colon = text.indexOf(':', at)
       const lineEnd = text.indexOf('\r', colon)
-      let start = colon + 1
-      while (text[start] === ' ' || text[start] === '\t') start++
-      fields.push(text.slice(at, colon), trimmed(text.slice(start, lineEnd)))
+      fields.push(text.slice(at, colon), trimmed(text, colon + 1, lineEnd))
       at = lineEnd + 2
     }
     this.#headers = endToEnd(fields)
@@ -62,51 +78,82 @@ export class PlainHead implements RequestHead {
 export class Recogniser {
   /** Checks and skips lines up to the next one that matters, or to the end of the head. */
   readonly #nextField: RegExp
+  readonly #rules: Rules
 
-  constructor(readonly rules: Rules) {
-    const notable = [...FRAMING, ...notableHeaders(rules)]
-      .map((name) => name.replaceAll('-', '[-_.]'))
-      .join('|')
-    const other = `(?!(?:${notable}):)${NAME}:${VALUE}\\r\\n`
+  constructor(rules: Rules) {
+    this.#rules = rules
+    const names = [...FRAMING, 'cookie', ...notableHeaders(rules)].map((name) => name.replace(/-/g, '[-_.]'))
+    const other = `(?!(?:${names.join('|')}):)${NAME}:${VALUE}\\r\\n`
     this.#nextField = new RegExp(`(?:${other})*(?:(${NAME}):[ \\t]*(?![ \\t])(${VALUE})\\r\\n|\\r\\n)`, 'iy')
   }
 
-  /** `text` has one character for each byte. Undefined if the head at `start` is incomplete or not plain. */
-  read(text: string, start: number, peer: Peer): PlainHead | undefined {
+  /**
+   * `text` has one character for each byte. Undefined if the head at `start` is incomplete or not plain.
+   * A client mostly repeats its fields, so they are first compared with the `last` from the same peer.
+   */
+  read(text: string, start: number, peer: Peer, last?: Shape): PlainHead | undefined {
     REQUEST_LINE.lastIndex = start
     const line = REQUEST_LINE.exec(text)
     if (!line) return undefined
-    const head = new PlainHead(
-      line[1] as string,
-      line[2] as string,
-      line[3] === '1',
-      peer,
-      text,
-      REQUEST_LINE.lastIndex,
-    )
+    const from = REQUEST_LINE.lastIndex
+    const isHttp11 = line[3] === '1'
+    let shape = last?.recogniser === this && last.isHttp11 === isHttp11 ? last : undefined
+    let end = shape ? endOf(shape, text, from) : -1
+    if (!shape || end < 0) {
+      shape = this.#readShape(text, from, isHttp11, peer)
+      end = this.#nextField.lastIndex
+    }
+    if (!shape || end - start > MAX_HEAD_BYTES) return undefined
+    const cookie = shape.after && trimmed(text, from + shape.before.length, end - shape.after.length)
+    return new PlainHead(line[1] as string, line[2] as string, peer, shape, cookie, end)
+  }
+
+  #readShape(text: string, from: number, isHttp11: boolean, peer: Peer): Shape | undefined {
     const nextField = this.#nextField
-    nextField.lastIndex = REQUEST_LINE.lastIndex
-    let hasConnection = false
-    let hasLength = false
+    const notable: string[] = []
+    let connection: string | undefined
+    let length: string | undefined
+    let cookieStart = -1
+    let cookieEnd = -1
+    nextField.lastIndex = from
     for (;;) {
       const match = nextField.exec(text)
       if (!match) return undefined
       if (match[1] === undefined) break
       const name = match[1].toLowerCase()
       const value = match[2] as string
-      if (name === 'connection') {
-        const option = value.toLowerCase()
-        if (hasConnection || (option !== 'keep-alive' && option !== 'close')) return undefined
-        hasConnection = true
-        head.keepAlive = option === 'keep-alive'
-      } else if (name === 'content-length') {
-        if (hasLength || !/^\d{1,15}$/.test(value)) return undefined
-        hasLength = true
-        head.bodyLength = Number(value)
-      } else if (FRAMING.includes(name)) return undefined
-      else head.notable.push(name, trimmed(value))
+      if (name === 'cookie') {
+        if (cookieEnd >= 0) return undefined
+        cookieEnd = nextField.lastIndex - 2
+        cookieStart = cookieEnd - value.length
+      } else if (name === 'connection' && connection === undefined) connection = value.toLowerCase()
+      else if (name === 'content-length' && length === undefined) length = value
+      else if (FRAMING.includes(name)) return undefined
+      else notable.push(name, trimmed(value, 0, value.length))
     }
-    head.end = nextField.lastIndex
-    return head.end - start <= MAX_HEAD_BYTES ? head : undefined
+    if (connection !== undefined && connection !== 'keep-alive' && connection !== 'close') return undefined
+    if (length !== undefined && !/^\d{1,15}$/.test(length)) return undefined
+    const end = nextField.lastIndex
+    return {
+      recogniser: this,
+      isHttp11,
+      before: text.slice(from, cookieEnd < 0 ? end : cookieStart),
+      after: cookieEnd < 0 ? '' : text.slice(cookieEnd, end),
+      keepAlive: connection === undefined ? isHttp11 : connection === 'keep-alive',
+      bodyLength: length === undefined ? 0 : Number(length),
+      notable,
+      traits: readTraits(this.#rules, notable, peer),
+    }
   }
+}
+
+/** Where the fields at `from` end, if they have this shape; else -1. Slices compare faster than startsWith. */
+function endOf({ before, after }: Shape, text: string, from: number): number {
+  const cookieStart = from + before.length
+  if (text.slice(from, cookieStart) !== before) return -1
+  if (after === '') return cookieStart
+  COOKIE_VALUE.lastIndex = cookieStart
+  if (!COOKIE_VALUE.test(text)) return -1
+  const end = COOKIE_VALUE.lastIndex + after.length
+  return text.slice(COOKIE_VALUE.lastIndex, end) === after ? end : -1
 }

@@ -31,7 +31,12 @@ export function notModifiedHeaders(headers: Fields): string[] {
 }
 
 /** The one range to send. Undefined means the whole, which RFC 9110 §14.2 allows for several ranges too. */
-export function wantedRange(request: Fields, status: number, response: Fields, size: number) {
+export function wantedRange(
+  request: Fields,
+  status: number,
+  response: Fields,
+  size: number,
+): { start: number; end: number } | 'unsatisfiable' | undefined {
   const range = field(request, 'range')
   if (range === undefined || status !== 200 || size === 0) return undefined
   if (!/^bytes=(?:\s*(?:\d+-\d*|-\d+)\s*(?:,|$)){1,16}$/i.test(range)) return undefined

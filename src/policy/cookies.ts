@@ -1,3 +1,4 @@
+import { type Fields, field } from './fields.js'
 import type { Rules } from './rules.js'
 import { nameOf, type Objection } from './target.js'
 
@@ -8,6 +9,8 @@ export interface Cookies {
 }
 
 const NONE: Cookies = { varying: '', objection: undefined }
+
+export const cookieOf = (fields: Fields): string => field(fields, 'cookie', '; ') ?? ''
 
 export function readCookies(rules: Rules, header: string): Cookies {
   let kinds: Record<'vary' | 'session' | 'unknown', string[]> | undefined

@@ -12,12 +12,12 @@ export function eachField(
 }
 
 /** All lines of one field, joined as RFC 9110 §5.3 allows. */
-export function field(fields: Fields, lowerName: string): string | undefined {
+export function field(fields: Fields, lowerName: string, separator = ', '): string | undefined {
   let joined: string | undefined
   for (let at = 0; at < fields.length; at += 2) {
     const name = fields[at] as string
     if (name.length !== lowerName.length || name.toLowerCase() !== lowerName) continue
-    joined = joined === undefined ? fields[at + 1] : `${joined}, ${fields[at + 1]}`
+    joined = joined === undefined ? fields[at + 1] : joined + separator + fields[at + 1]
   }
   return joined
 }

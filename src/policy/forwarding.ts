@@ -69,9 +69,9 @@ export function shareableHeaders(ask: Ask): string[] {
 }
 
 /** The headers of a fetch whose answer may be shared. */
-export function sharedHeaders(rules: Rules, ask: Ask): string[] {
+export function sharedHeaders(ask: Ask): string[] {
   const headers = shareableHeaders(ask)
-  headers.push('X-Forwarded-For', ask.anonymous ? NOBODY : visitorAddress(rules, ask.head))
+  headers.push('X-Forwarded-For', ask.anonymous ? NOBODY : visitorAddress(ask.rules, ask.head))
   headers.push('X-Forwarded-Proto', ask.scheme, 'X-Forwarded-Host', ask.host)
   headers.push('Surrogate-Capability', CAPABILITY, 'Accept-Encoding', 'identity', 'Via', '1.1 herdgate')
   return headers
@@ -81,9 +81,9 @@ export function sharedHeaders(rules: Rules, ask: Ask): string[] {
  * The headers of a request that goes to the origin as sent. There is no Via: on seeing one, nginx stops
  * compressing, and nothing else would compress a logged-in visitor's pages.
  */
-export function passHeaders(rules: Rules, ask: Ask): string[] {
+export function passHeaders(ask: Ask): string[] {
   const { head } = ask
-  const trusted = rules.isTrustedProxy(head.peer.address)
+  const trusted = ask.rules.isTrustedProxy(head.peer.address)
   const headers = without(head.headers, (name) => {
     if (name === 'expect' || name === 'x-forwarded-for' || name === 'x-forwarded-proto') return true
     const spelled = dashed(name)
@@ -99,7 +99,7 @@ export function passHeaders(rules: Rules, ask: Ask): string[] {
 /** Whether the request as sent tells the origin no more than a shared fetch would, so its answer may be stored. */
 export function isPlain(ask: Ask): boolean {
   if (ask.head.method !== 'GET' || ask.anonymous || ask.target !== ask.head.target) return false
-  if (ask.cookie !== ask.varyingCookies) return false
+  if (ask.head.cookie !== ask.varyingCookies) return false
   let plain = true
   eachField(ask.head.headers, (name, value) => {
     if (name === 'host') plain &&= value === ask.host

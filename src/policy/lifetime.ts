@@ -97,10 +97,10 @@ function heuristicLifetime(
   return Math.min((date - modified) * HEURISTIC_SHARE, MAX_HEURISTIC_MS)
 }
 
-function redirectsToItself(rules: Rules, ask: Ask, { status, headers }: ResponseHead): boolean {
+function redirectsToItself(ask: Ask, { status, headers }: ResponseHead): boolean {
   const location = status === 200 ? undefined : field(headers, 'location')
   if (location === undefined) return false
-  const destination = classifyUrl(rules, URL.parse(location, urlOf(ask))?.href ?? '')
+  const destination = classifyUrl(ask.rules, URL.parse(location, urlOf(ask))?.href ?? '')
   return destination !== undefined && urlOf(destination) === URL.parse(urlOf(ask))?.href
 }
 
@@ -149,7 +149,7 @@ function staleWindows(ask: Ask, directives: Directives, preset: Windows | undefi
 const NEVER_STALE = { staleWhileRevalidate: 0, staleIfError: 0, staleIfDown: 0 }
 
 /** Decides whether a response may be shared, and for how long (rules 4, 5 and 12). */
-export function judgeResponse(rules: Rules, ask: Ask, response: ResponseHead): Verdict {
+export function judgeResponse(ask: Ask, response: ResponseHead): Verdict {
   const { status, headers, receivedAt } = response
   const targeted = targetedDirectives(headers)
   const directives = targeted ?? parseDirectives(field(headers, 'cache-control'))
@@ -159,7 +159,7 @@ export function judgeResponse(rules: Rules, ask: Ask, response: ResponseHead): V
   if (firm) return { kind: 'refuse', reason: firm }
 
   const date = parseHttpDate(field(headers, 'date'), receivedAt) ?? receivedAt
-  const age = initialAge(rules, response, date)
+  const age = initialAge(ask.rules, response, date)
   const declared = declaredLifetime(response, date, directives, surrogate)
   const share = (source: LifetimeSource, fresh: number, windows: typeof NEVER_STALE): Verdict => ({
     kind: 'share',
@@ -179,7 +179,7 @@ export function judgeResponse(rules: Rules, ask: Ask, response: ResponseHead): V
 
   const refusal =
     statedRefusal(headers, directives, surrogate) ?? ((declared ?? 1) <= 0 ? 'expired' : undefined)
-  const { lifetime: preset, notFoundTtl } = rules.source
+  const { lifetime: preset, notFoundTtl } = ask.rules.source
   const { route } = ask
   if (
     status === 404 &&
@@ -192,7 +192,7 @@ export function judgeResponse(rules: Rules, ask: Ask, response: ResponseHead): V
 
   const supplied = route?.ttl ?? (declared === undefined ? preset?.ttl : undefined)
   const suppliable = supplied !== undefined && SUPPLIABLE.has(status)
-  const looping = suppliable && redirectsToItself(rules, ask, response)
+  const looping = suppliable && redirectsToItself(ask, response)
   if (suppliable && !looping && (!refusal || route?.override)) {
     if (supplied === 0) return withhold('expired')
     return share(

@@ -44,7 +44,7 @@ function addressFor(rules: Rules, host: string, target: string): string {
 }
 
 /** What a plugin's request asks to purge. A closing `.*` is a literal prefix: no pattern is ever run. */
-export function purgeScope(rules: Rules, { head, host }: Ask): PurgeScope {
+export function purgeScope({ rules, head, host }: Ask): PurgeScope {
   const tags = splitTags(field(head.headers, 'x-cache-tags-pattern'))
   if (tags.length > 0) return { tags }
   const absolute = splitUrl(head.target)

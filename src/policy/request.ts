@@ -1,14 +1,9 @@
-import { readCookies } from './cookies.js'
-import { dashed, type Fields } from './fields.js'
+import { cookieOf, readCookies } from './cookies.js'
+import type { Fields } from './fields.js'
 import type { PassReason } from './reasons.js'
 import type { Route, Rules } from './rules.js'
-import { addressOf, hostnameOf, type Objection, readTarget, splitUrl, stronger } from './target.js'
-
-export interface Peer {
-  readonly address: string
-  /** Whether the connection itself is TLS. */
-  readonly secure: boolean
-}
+import { addressOf, type Objection, readTarget, splitUrl, stronger } from './target.js'
+import { type Peer, readTraits, type Traits } from './traits.js'
 
 /** A request's head, whichever way it arrived. */
 export interface RequestHead {
@@ -19,25 +14,22 @@ export interface RequestHead {
   readonly headers: Fields
   /** A part of `headers` with at least the fields in `notableHeaders`: a hit need not read the others. */
   readonly notable: Fields
+  /** All Cookie lines, joined. */
+  readonly cookie: string
   readonly hasBody: boolean
   /** The protocol that the client asks to switch to. */
   readonly upgrade?: string
 }
 
 /** Everything that policy knows of a request. */
-export interface Ask {
+export interface Ask extends Pick<Traits, 'scheme' | 'host' | 'hostname' | 'acceptEncoding' | 'conditions'> {
   /** The rules that it was read by. They hold for it to its end, whatever is reloaded meanwhile. */
   rules: Rules
   head: RequestHead
-  scheme: 'http' | 'https'
-  /** In lower case, with its port. Empty if the request has none. */
-  host: string
-  hostname: string
   /** The target as sent, less ignored parameters. */
   target: string
   removedQuery: string
-  /** The Cookie header as sent, and the part of it that chooses a variant. */
-  cookie: string
+  /** The part of its Cookie that chooses a variant. */
   varyingCookies: string
   /** The variant that the request's cookies and the preset choose. The origin's Vary may divide it further. */
   variant: string
@@ -49,54 +41,8 @@ export interface Ask {
   objection: Objection | undefined
   /** Which stored pages it may be served (rule 3). */
   mayUse: 'any' | 'static' | 'public' | 'none'
-  acceptEncoding: string
-  /** Whether it has If-None-Match, If-Modified-Since or Range. */
-  conditional: boolean
 }
 
-const READ_HEADERS = [
-  'host',
-  'cookie',
-  'authorization',
-  'accept-encoding',
-  'x-forwarded-proto',
-  'if-none-match',
-  'if-modified-since',
-  'if-match',
-  'if-unmodified-since',
-  'if-range',
-  'range',
-]
-const CLIENT_HEADERS = ['accept', 'content-type', 'user-agent', 'sec-ch-ua-mobile']
-
-/** The fields that `classify` and conditional requests read, in their dashed spelling. */
-export function notableHeaders(rules: Rules): string[] {
-  return [
-    ...READ_HEADERS,
-    ...(rules.source.clientVariants ? CLIENT_HEADERS : []),
-    ...rules.passHeaders.keys(),
-  ]
-}
-
-// The tests that wp_is_mobile() and wp_is_json_request() make. Before 6.4, core ignores Sec-CH-UA-Mobile.
-const MOBILE = /Mobile|Android|Silk\/|Kindle|BlackBerry|Opera Mini|Opera Mobi/
-const JSON_TYPE = /(?<=^|[\s,])application\/(?:[\w!#$&^.+-]{1,64}\+)?json(?:\+oembed)?(?=$|[\s;,])/i
-
-function clientVariant(
-  accept: string,
-  contentType: string,
-  userAgent: string,
-  mobileHint: string | undefined,
-) {
-  const mobile = MOBILE.test(userAgent)
-  let variant = mobile ? 'mobile' : 'desktop'
-  if (mobileHint !== undefined && (mobileHint === '?1') !== mobile) variant += '-hinted'
-  const json = JSON_TYPE.exec(accept)
-  if (json) variant += `+${json[0].toLowerCase()}`
-  return contentType && JSON_TYPE.test(contentType) ? `${variant}+sends-json` : variant
-}
-
-const joined = (before: string, value: string) => (before ? `${before}, ${value}` : value)
 const objectTo = (reason: PassReason, ...names: string[]): Objection => ({
   reason,
   names,
@@ -114,52 +60,16 @@ function objectToForm(
 }
 
 /** Decides who may share this request's page (rules 1 to 3). Undefined means a repeated or invalid Host. */
-export function classify(rules: Rules, head: RequestHead): Ask | undefined {
-  let host: string | undefined
-  let mobileHint: string | undefined
-  let byHeader: Objection | undefined
-  let cookie = ''
-  let accept = ''
-  let contentType = ''
-  let userAgent = ''
-  let acceptEncoding = ''
-  let forwardedProto = ''
-  let authorized = false
-  let conditional = false
-  const { notable } = head
-  for (let at = 0; at < notable.length; at += 2) {
-    const name = (notable[at] as string).toLowerCase()
-    const value = notable[at + 1] as string
-    if (name === 'host') {
-      if (host !== undefined) return undefined
-      host = value.toLowerCase()
-    } else if (name === 'cookie') cookie = cookie ? `${cookie}; ${value}` : value
-    else if (name === 'accept-encoding') acceptEncoding = joined(acceptEncoding, value)
-    else if (name === 'accept') accept = joined(accept, value)
-    else if (name === 'user-agent') userAgent = joined(userAgent, value)
-    else if (name === 'sec-ch-ua-mobile') mobileHint = joined(mobileHint ?? '', value)
-    else if (name === 'content-type') contentType = joined(contentType, value)
-    else if (name === 'x-forwarded-proto') forwardedProto ||= value
-    else if (name === 'if-none-match' || name === 'if-modified-since' || name === 'range') conditional = true
-    else if (name === 'if-match' || name === 'if-unmodified-since') byHeader ??= objectTo('precondition')
-    else {
-      authorized ||= name === 'authorization'
-      const kind = rules.passHeaders.get(dashed(name))
-      if (!kind) continue
-      byHeader = stronger(byHeader, {
-        reason: 'header',
-        names: [name],
-        changesState: kind === 'changesState',
-      })
-    }
-  }
-  const hostname = host === undefined ? '' : hostnameOf(host)
-  if (hostname === undefined) return undefined
-  host ??= ''
-
+export function classify(
+  rules: Rules,
+  head: RequestHead,
+  traits = readTraits(rules, head.notable, head.peer),
+): Ask | undefined {
+  if (!traits) return undefined
+  const { host, hostname, client, authorized } = traits
   const { target, removedQuery, route, objection: byTarget } = readTarget(rules, host, hostname, head.target)
-  const cookies = readCookies(rules, cookie)
-  const byRule = stronger(byTarget, byHeader)
+  const cookies = readCookies(rules, head.cookie)
+  const byRule = stronger(byTarget, traits.objection)
   const byForm = objectToForm(head, host)
   if (byForm && byRule) byForm.changesState = byRule.changesState
   const firm = byForm ?? byRule
@@ -168,18 +78,14 @@ export function classify(rules: Rules, head: RequestHead): Ask | undefined {
   else if (cookies.objection) mayUse = 'static'
   else if (authorized) mayUse = 'public'
 
-  const believed = forwardedProto !== '' && rules.isTrustedProxy(head.peer.address)
-  const secure = believed ? /^https\s*(,|$)/i.test(forwardedProto) : head.peer.secure
-  const client = rules.source.clientVariants ? clientVariant(accept, contentType, userAgent, mobileHint) : ''
   return {
     rules,
     head,
-    scheme: secure ? 'https' : 'http',
+    scheme: traits.scheme,
     host,
     hostname,
     target,
     removedQuery,
-    cookie,
     varyingCookies: cookies.varying,
     variant: cookies.varying ? `${client} ${cookies.varying}` : client,
     address: addressOf(hostname, target),
@@ -187,8 +93,8 @@ export function classify(rules: Rules, head: RequestHead): Ask | undefined {
     anonymous: route?.ttl !== undefined || rules.source.lifetime !== undefined,
     objection: firm ?? cookies.objection ?? (authorized ? objectTo('authorization') : undefined),
     mayUse,
-    acceptEncoding,
-    conditional,
+    acceptEncoding: traits.acceptEncoding,
+    conditions: traits.conditions,
   }
 }
 
@@ -214,6 +120,7 @@ export function madeUpHead(peer: Peer, target: string, headers: Fields): Request
     peer,
     headers,
     notable: headers,
+    cookie: cookieOf(headers),
     hasBody: false,
   }
 }

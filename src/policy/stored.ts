@@ -4,7 +4,6 @@ import { eachField, type Fields, field, tokens, without } from './fields.js'
 import { hasValidator } from './lifetime.js'
 import { splitTags } from './purge-request.js'
 import type { Ask } from './request.js'
-import type { Rules } from './rules.js'
 import { nameOf } from './target.js'
 
 const TAG_HEADERS = new Set([
@@ -111,8 +110,8 @@ export function withOwnParameters(ask: Ask, status: number, headers: Fields): Fi
 }
 
 /** The origin did not see the removed cookies, and would replace them as if the visitor were new (rule 2). */
-export function sparingRemovedCookies(rules: Rules, ask: Ask, headers: Fields): Fields {
-  if (!ask.cookie) return headers
-  const removed = removedCookies(rules, ask.cookie)
+export function sparingRemovedCookies(ask: Ask, headers: Fields): Fields {
+  if (!ask.head.cookie) return headers
+  const removed = removedCookies(ask.rules, ask.head.cookie)
   return without(headers, (name, value) => name === 'set-cookie' && removed.includes(nameOf(value).trim()))
 }

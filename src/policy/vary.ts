@@ -1,7 +1,6 @@
 import { dashed, eachField, type Fields, field, tokens } from './fields.js'
 import { isUnshared, visitorAddress } from './forwarding.js'
 import type { Ask } from './request.js'
-import type { Rules } from './rules.js'
 
 /**
  * The request headers that choose among a page's variants. Encodings are Herdgate's own work, and the
@@ -25,8 +24,8 @@ function normalised(name: string, value: string): string {
     .join(',')
 }
 
-function sentValue(rules: Rules, ask: Ask, name: string): string | null {
-  if (name === 'x-forwarded-for' && !ask.anonymous) return visitorAddress(rules, ask.head)
+function sentValue(ask: Ask, name: string): string | null {
+  if (name === 'x-forwarded-for' && !ask.anonymous) return visitorAddress(ask.rules, ask.head)
   if (isUnshared(name, ask.anonymous)) return null
   const values: string[] = []
   const wanted = dashed(name)
@@ -38,6 +37,6 @@ function sentValue(rules: Rules, ask: Ask, name: string): string | null {
 }
 
 /** What a shared fetch for this request says in the named headers. Equal text means the same variant. */
-export function varySignature(rules: Rules, ask: Ask, names: readonly string[]): string {
-  return names.length === 0 ? '' : JSON.stringify(names.map((name) => [name, sentValue(rules, ask, name)]))
+export function varySignature(ask: Ask, names: readonly string[]): string {
+  return names.length === 0 ? '' : JSON.stringify(names.map((name) => [name, sentValue(ask, name)]))
 }

@@ -55,7 +55,7 @@ export class Arrival {
     const volatile = verdict.kind !== 'refuse' && ['declared', 'heuristic'].includes(verdict.lifetime.source)
     this.labels = { address: ask.address, tags: tagsOf(response.headers), volatile }
     this.varyNames = varyNames(this.headers)
-    this.varySignature = varySignature(context.rules, ask, this.varyNames)
+    this.varySignature = varySignature(ask, this.varyNames)
   }
 
   get isTooLarge(): boolean {

@@ -50,7 +50,7 @@ export async function fetchPage(
   const reply = await origin.send({
     method: 'GET',
     target: ask.target,
-    headers: [...sharedHeaders(ask.rules, ask), ...validators],
+    headers: [...sharedHeaders(ask), ...validators],
     replayable: true,
     urgency,
     onInterim,
@@ -101,7 +101,7 @@ export async function receive(
         body: Body.of(confirmed.renditions.identity.body),
       }
     : reply
-  const verdict = judgeResponse(ask.rules, ask, response)
+  const verdict = judgeResponse(ask, response)
   const arrival = new Arrival(context, ask, response, verdict, since, reply.status)
   const landing = await land(context, ask, key, arrival, held, confirmed)
   arrival.body.release()

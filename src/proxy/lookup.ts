@@ -4,12 +4,12 @@ import type { Page } from '../store/page.js'
 import type { Context } from './context.js'
 
 /** The stored variant for this request, fresh or not, among the pages at its address. */
-export function variantFor({ rules, store }: Context, pages: readonly Page[], ask: Ask): Page | undefined {
+export function variantFor({ store }: Context, pages: readonly Page[], ask: Ask): Page | undefined {
   let signature: string | undefined
   for (const page of pages) {
     if (!page.isFor(ask)) continue
     // All variants of one key share their Vary.
-    signature ??= varySignature(rules, ask, page.varyNames)
+    signature ??= varySignature(ask, page.varyNames)
     if (page.record.varySignature !== signature) continue
     if (page !== pages[0]) store.touch(page)
     return page

@@ -48,7 +48,7 @@ export async function miss(context: Context, ask: Ask, visit: Visit): Promise<Re
     const held = variantFor(context, pages, ask)
     if (held && now < held.expiry.staleUntil) return pageResponse(held, ask, hitNote(held, now), now)
     const sibling = pages.find((page) => page.isFor(ask))
-    const key = flightKey(ask, varySignature(context.rules, ask, knownVary ?? sibling?.varyNames ?? []))
+    const key = flightKey(ask, varySignature(ask, knownVary ?? sibling?.varyNames ?? []))
     const forward = held ? 'stale' : sibling ? 'vary-miss' : 'uri-miss'
 
     const memory = unshared.recall(key, now)
@@ -70,7 +70,7 @@ export async function miss(context: Context, ask: Ask, visit: Visit): Promise<Re
 
     const { value } = landing
     const signature = value instanceof Page ? value.record.varySignature : value.varySignature
-    if (varySignature(context.rules, ask, value.varyNames) !== signature) knownVary = value.varyNames
+    if (varySignature(ask, value.varyNames) !== signature) knownVary = value.varyNames
     else if (value instanceof Page) return adoptedAnswer(boarding, value)
     else if (first || !purgedSince(value.since, value.labels, arrivedAt))
       return arrivalAnswer(boarding, value)
@@ -128,7 +128,7 @@ async function arrivalAnswer(
   const { method, notable } = ask.head
   const { response, verdict, body } = arrival
   const { status } = response
-  if (ask.conditional && method === 'GET' && status === 200 && field(notable, 'range') !== undefined) {
+  if (ask.conditions && method === 'GET' && status === 200 && field(notable, 'range') !== undefined) {
     // A part can only be cut from a whole.
     const endless = verdict.kind === 'refuse' && verdict.reason === 'event-stream'
     if (!endless && typeof (await arrival.collect()) === 'string')
@@ -152,7 +152,7 @@ async function arrivalAnswer(
     const age = ageOf(response.receivedAt - lifetime.age, now)
     headers = [...publicHeaders(headers, isCompressible(headers)), ...length, 'Age', String(age)]
     note.parameters += `; ttl=${Math.floor(lifetime.fresh / 1000)}`
-  } else headers = [...sparingRemovedCookies(context.rules, ask, headers)]
+  } else headers = [...sparingRemovedCookies(ask, headers)]
 
   const { whole } = body
   if (whole)
@@ -164,7 +164,7 @@ async function arrivalAnswer(
       note,
       now,
     )
-  if (ask.conditional && isNotModified(notable, status, headers, now)) {
+  if (ask.conditions && isNotModified(notable, status, headers, now)) {
     return finish(304, notModifiedHeaders(headers), undefined, EMPTY, note)
   }
   return relayedResponse(ask, status, headers, body, note, now) ?? pass(context, ask, visit, 'too-large', key)

@@ -32,7 +32,7 @@ export async function pass(
   const reply = await origin.send({
     method,
     target,
-    headers: passHeaders(context.rules, ask),
+    headers: passHeaders(ask),
     upload: visit.upload,
     upgrade,
     replayable: (method === 'GET' || method === 'HEAD') && !hasBody && !ask.objection?.changesState,
@@ -73,11 +73,11 @@ export async function pass(
 
 /** Keeps the memory of an unshared page true. Returns whether it has taken charge of storing the response. */
 function learn(context: Context, ask: Ask, key: string, reply: OriginResponse, since: Mark): boolean {
-  const { unshared, rules, log } = context
+  const { unshared, log } = context
   const { status, receivedAt } = reply
   const memory = unshared.recall(key, receivedAt)
   if (memory?.kind === 'large' || status === 206 || status === 304) return false
-  const verdict = judgeResponse(rules, ask, reply)
+  const verdict = judgeResponse(ask, reply)
   // Failures must go back through flights, which hold the herd.
   if (verdict.kind === 'share' || isFailure(status)) {
     if (ask.mayUse === 'any') unshared.forget(key)

@@ -12,7 +12,7 @@ export async function answerPurge({ rules, coordinator, clock, log }: Context, a
     log.warn({ address }, `purge refused: if it is yours, add ${address} to purge.allow`)
     return errorResponse(method, { status: 403, reason: 'purge-not-allowed' }, '', clock.now())
   }
-  const scope = purgeScope(rules, ask)
+  const scope = purgeScope(ask)
   const pages = await coordinator.purge({ hard: false, ...scope })
   log.info({ ...scope, pages }, 'purge')
   return ownResponse(

@@ -63,7 +63,7 @@ export function wholeResponse(
   now: number,
 ): Response {
   const { method, notable } = ask.head
-  if (ask.conditional) {
+  if (ask.conditions) {
     if (isNotModified(notable, status, headers, now))
       return finish(304, notModifiedHeaders(headers), undefined, EMPTY, note)
     const range = method === 'GET' ? wantedRange(notable, status, headers, body.length) : undefined
@@ -113,7 +113,7 @@ export function relayedResponse(
 
 export function renditionFor(page: Page, ask: Ask): Rendition {
   const { renditions } = page
-  if (!page.compressible || (ask.conditional && field(ask.head.notable, 'range') !== undefined))
+  if (!page.compressible || (ask.conditions && field(ask.head.notable, 'range') !== undefined))
     return renditions.identity
   for (const coding of acceptedCodings(ask.acceptEncoding)) {
     const rendition = renditions[coding]

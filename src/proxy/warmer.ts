@@ -45,7 +45,7 @@ async function resultOf(pending: Promise<Landing<Arrival | Page>>): Promise<Warm
 }
 
 function build(context: Context, ask: Ask, varyNames: string[], horizon: number) {
-  const key = flightKey(ask, varySignature(context.rules, ask, varyNames))
+  const key = flightKey(ask, varySignature(ask, varyNames))
   return context.flights.join(key, Priority.warm, () =>
     pageJob(context, { key, request: ask, held: undefined, horizon }),
   ).landing
@@ -93,7 +93,7 @@ export async function download({ rules, origin }: Context, url: string, maxBytes
   const reply = await origin.send({
     method: 'GET',
     target: ask.target,
-    headers: sharedHeaders(rules, ask),
+    headers: sharedHeaders(ask),
     replayable: true,
     urgency,
   })

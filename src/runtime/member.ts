@@ -20,6 +20,7 @@ import { Compressor } from '../store/compressor.js'
 import type { Terms } from '../store/page.js'
 import { PageStore } from '../store/page-store.js'
 import { type PageRow, Ranking } from '../store/ranking.js'
+import { inSlices } from '../store/slices.js'
 
 /** The part of a member's memory that its ranking takes. */
 const RANKING_SHARE = 1 / 16
@@ -104,13 +105,14 @@ export class Member implements Members {
   async pages(limit: number): Promise<PageRow[]> {
     const { ranking, store, rules, clock } = this.context
     const now = clock.now()
-    return ranking.top(limit, now).map((row) => {
-      const stored = store
-        .peek(classifyUrl(rules, row.url)?.address ?? '')
-        .filter((page) => urlOf(page.record) === row.url)
-      const freshUntil = Math.max(...stored.map((page) => page.expiry.freshUntil))
-      return stored.length > 0 ? { ...row, secondsLeft: (freshUntil - now) / 1000 } : row
+    const rows = await ranking.top(limit, now)
+    await inSlices(rows, (row) => {
+      for (const { record, expiry } of store.peek(classifyUrl(rules, row.url)?.address ?? '')) {
+        if (urlOf(record) !== row.url) continue
+        row.secondsLeft = Math.max(row.secondsLeft ?? -Infinity, (expiry.freshUntil - now) / 1000)
+      }
     })
+    return rows
   }
 
   warm(url: string, horizon: number): Promise<WarmResult> {

@@ -36,6 +36,7 @@ function mergeRow(a: PageRow, b: PageRow): PageRow {
     url: a.url,
     requestRate,
     missRate: requestRate > 0 ? (a.missRate * a.requestRate + b.missRate * b.requestRate) / requestRate : 0,
+    fetchRate: a.fetchRate + b.fetchRate,
     rebuildSeconds,
     score: requestRate * rebuildSeconds,
     shared: a.shared || b.shared,

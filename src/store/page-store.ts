@@ -1,7 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
 import { covers, type Purge, PurgeLog } from '../herd/purge.js'
 import type { Page, Terms } from './page.js'
+import { inSlices } from './slices.js'
 
 export interface StoreWatcher {
   added?(page: Page): void
@@ -15,7 +15,6 @@ export const MAX_VARIANTS = 64
 const PROVEN_SHARE = 0.8
 /** Bodies still arriving may fill this share. */
 const IN_FLIGHT_SHARE = 0.5
-const SWEEP_SLICE_MS = 2
 
 const NONE: readonly Page[] = []
 
@@ -165,15 +164,7 @@ export class PageStore {
   async #sweep(): Promise<void> {
     const { index } = this.#widePurges.end
     // Pages stored from here on come last in the set, and are already up to date.
-    let left = this.#pages.size
-    let sliceEnd = performance.now() + SWEEP_SLICE_MS
-    for (const page of this.#pages) {
-      if (left-- === 0) break
-      this.#catchUp(page)
-      if (left % 16 > 0 || performance.now() < sliceEnd) continue
-      await nextTurn()
-      sliceEnd = performance.now() + SWEEP_SLICE_MS
-    }
+    await inSlices(this.#pages, (page) => this.#catchUp(page))
     this.#sweptTo = index
   }
 

@@ -41,8 +41,8 @@ export type Storable = Exclude<Verdict, { kind: 'refuse' }>
 /** Smaller bodies fit in one packet either way. */
 const MIN_COMPRESSED_BYTES = 256
 /** Measured heap for the objects around a page and a rendition, and for each header line's two strings. */
-const PAGE_OVERHEAD = 1100
-const RENDITION_OVERHEAD = 500
+const PAGE_OVERHEAD = 1400
+const RENDITION_OVERHEAD = 700
 const LINE_OVERHEAD = 80
 const TAG_OVERHEAD = 48
 
@@ -53,13 +53,13 @@ export const flightKey = (page: PageIdentity, varySignature: string): string =>
 export function askOf(rules: Rules, record: PageRecord): Ask | undefined {
   const peer = { address: record.visitor, secure: record.scheme === 'https' }
   const ask = classify(rules, madeUpHead(peer, record.target, JSON.parse(record.request)))
-  if (ask?.mayUse !== 'any' || ask.cookie !== ask.varyingCookies) return undefined
+  if (ask?.mayUse !== 'any' || ask.head.cookie !== ask.varyingCookies) return undefined
   return keyOf(ask) === keyOf(record) && (record.anonymous || !ask.anonymous) ? ask : undefined
 }
 
 function judgeRecord(rules: Rules, record: PageRecord, receivedAt: number) {
   const ask = askOf(rules, record)
-  const verdict = ask && judgeResponse(rules, ask, { ...record, receivedAt })
+  const verdict = ask && judgeResponse(ask, { ...record, receivedAt })
   return ask && verdict && verdict.kind !== 'refuse' ? { ask, verdict } : undefined
 }
 

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import { urlOf } from '../policy/request.js'
 import type { Page } from './page.js'
+import { inSlices } from './slices.js'
 
 export interface PageRow {
   /** For a page that is not shared, parameter values are left out. */
@@ -25,7 +26,7 @@ export interface PageRow {
 /** Counts fade with this time constant, so a count over it is a rate. */
 const MEMORY_MS = 60_000
 const FADE_EVERY_MS = 1000
-const ENTRY_BYTES = 260
+const ENTRY_BYTES = 320
 
 /** How much one URL is asked for, and what it costs to build. */
 export class Demand {
@@ -65,11 +66,15 @@ export class Demand {
 /** The demand for each URL, in bounded memory: the URL asked for least recently is forgotten first. */
 export class Ranking {
   readonly #demands: LRUCache<string, Demand>
+  /** The same, in a form that can be walked while it changes. */
+  readonly #all = new Set<Demand>()
 
   constructor(maxBytes: number) {
     this.#demands = new LRUCache({
       maxSize: Math.ceil(maxBytes),
       sizeCalculation: ({ url }) => ENTRY_BYTES + url.length,
+      onInsert: (demand) => this.#all.add(demand),
+      dispose: (demand) => this.#all.delete(demand),
     })
   }
 
@@ -123,25 +128,29 @@ export class Ranking {
     return current
   }
 
-  top(limit: number, now: number): PageRow[] {
-    const demands = [...this.#demands.values()]
-    const scores = Float64Array.from(demands, (demand) => demand.score(now))
-    const least = scores.toSorted().at(-limit) ?? 0
-    return demands
-      .filter((_, index) => (scores[index] ?? 0) >= least)
-      .sort((a, b) => b.score(now) - a.score(now))
-      .slice(0, limit)
-      .map((demand) => ({
-        url: demand.url,
-        requestRate: demand.rate(now),
-        missRate: demand.requests > 0 ? demand.misses / demand.requests : 0,
-        fetchRate: (demand.fetches * demand.fading(now) * 1000) / MEMORY_MS,
-        rebuildSeconds: demand.rebuildMs / 1000,
-        score: demand.score(now),
-        shared: demand.shared,
-        reason: demand.reason,
-        secondsLeft: null,
-      }))
+  async top(limit: number, now: number): Promise<PageRow[]> {
+    let best: { demand: Demand; score: number }[] = []
+    let least = -1
+    const cut = () => {
+      best = best.sort((a, b) => b.score - a.score).slice(0, limit)
+      least = best[limit - 1]?.score ?? -1
+    }
+    await inSlices(this.#all, (demand) => {
+      const score = demand.score(now)
+      if (score > least && best.push({ demand, score }) >= limit * 2) cut()
+    })
+    cut()
+    return best.map(({ demand, score }) => ({
+      url: demand.url,
+      requestRate: demand.rate(now),
+      missRate: demand.requests > 0 ? demand.misses / demand.requests : 0,
+      fetchRate: (demand.fetches * demand.fading(now) * 1000) / MEMORY_MS,
+      rebuildSeconds: demand.rebuildMs / 1000,
+      score,
+      shared: demand.shared,
+      reason: demand.reason,
+      secondsLeft: null,
+    }))
   }
 
   /** Takes up the demand in rows saved earlier. */

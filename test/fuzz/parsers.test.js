@@ -76,7 +76,7 @@ holds(
   fc.array(responseHeader, { maxLength: 4 }),
   fc.constantFrom(200, 301, 404, 500),
   (headers, status) => {
-    const verdict = judgeResponse(rules, askFor('/'), {
+    const verdict = judgeResponse(askFor('/'), {
       status,
       headers: headers.flat(),
       receivedAt: NOW,
@@ -94,7 +94,7 @@ holds(
   fc.constantFrom('private', 'no-store', 'no-cache'),
   directives,
   (refusal, noise) => {
-    const verdict = judgeResponse(rules, askFor('/'), {
+    const verdict = judgeResponse(askFor('/'), {
       status: 200,
       headers: ['Cache-Control', `max-age=60, ${refusal}, ${noise}`],
       receivedAt: NOW,
@@ -123,7 +123,7 @@ holds(
       .filter(Boolean)
       .map((pair) => /^([^=]*)=/.exec(pair)?.[1] ?? '')
     if (names.some((name) => name !== 'pll_language' && !name.startsWith('_ga'))) assert.ok(ask.objection)
-    for (const pair of field(sharedHeaders(rules, ask), 'cookie')?.split('; ') ?? [])
+    for (const pair of field(sharedHeaders(ask), 'cookie')?.split('; ') ?? [])
       assert.match(pair, /^pll_language=/)
   },
 )
@@ -166,7 +166,7 @@ holds('a path that a URL parser takes for a private one passes', target, (sent) 
 
 holds('a purge of a target covers the page at that target', target, (sent) => {
   const ask = askFor(sent)
-  const { addresses = [], prefixes = [] } = purgeScope(rules, {
+  const { addresses = [], prefixes = [] } = purgeScope({
     ...ask,
     head: { ...ask.head, method: 'PURGE' },
   })

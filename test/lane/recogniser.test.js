@@ -7,6 +7,7 @@ import t from 'tap'
 import { parseConfig } from '../../dist/config/load.js'
 import { rulesFor } from '../../dist/config/presets.js'
 import { Recogniser } from '../../dist/lane/recognise.js'
+import { cookieOf } from '../../dist/policy/cookies.js'
 import { endToEnd } from '../../dist/policy/fields.js'
 import { classify } from '../../dist/policy/request.js'
 import { fuzzing } from '../support/fuzzing.js'
@@ -38,14 +39,17 @@ t.test('whatever the lane recognises, llhttp reads the same way, to the same las
   const recogniser = new Recogniser(rules)
   let recognised = 0
   await fc.assert(
-    fc.asyncProperty(mutatedRequest, async (text) => {
-      const head = recogniser.read(text, 0, peer)
-      if (!head || head.bodyLength > 10_000) return
+    fc.asyncProperty(mutatedRequest, async ([original, text]) => {
+      // As if the same client had sent the original just before.
+      const head = recogniser.read(text, 0, peer, recogniser.read(original, 0, peer)?.shape)
+      if (!head || head.shape.bodyLength > 10_000) return
       recognised++
-      const { request, response } = await readByLlhttp(text.slice(0, head.end) + 'b'.repeat(head.bodyLength))
+      const { request, response } = await readByLlhttp(
+        text.slice(0, head.end) + 'b'.repeat(head.shape.bodyLength),
+      )
       const headers = endToEnd(request.rawHeaders)
       assert.deepEqual(
-        [head.method, head.target, head.headers, head.keepAlive],
+        [head.method, head.target, head.headers, head.shape.keepAlive],
         [request.method, request.url, headers, response.shouldKeepAlive],
       )
       // Policy must decide the same from the fields that the lane picked out as from all of them.
@@ -55,10 +59,11 @@ t.test('whatever the lane recognises, llhttp reads the same way, to the same las
         peer,
         headers,
         notable: headers,
+        cookie: cookieOf(headers),
         hasBody: head.hasBody,
       }
       assert.deepEqual(
-        { ...classify(rules, head), head: undefined },
+        { ...classify(rules, head, head.shape.traits), head: undefined },
         { ...classify(rules, whole), head: undefined },
       )
     }),

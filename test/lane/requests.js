@@ -118,7 +118,12 @@ export const request = fc
       `${method} ${target} ${version}\r\n${host}${lines.map((text) => `${text}\r\n`).join('')}${rest}`,
   )
 
-/** A request with a few bytes replaced, added or removed. */
+function edited(text, [where, removed, added]) {
+  const at = where % text.length
+  return text.slice(0, at) + added + text.slice(at + removed)
+}
+
+/** A request, and the same with a few bytes replaced, added or removed. */
 export const mutatedRequest = fc
   .tuple(
     request,
@@ -134,10 +139,4 @@ export const mutatedRequest = fc
       { maxLength: 2 },
     ),
   )
-  .map(([text, edits]) =>
-    edits.reduce(
-      (edited, [where, removed, added]) =>
-        edited.slice(0, where % edited.length) + added + edited.slice((where % edited.length) + removed),
-      text,
-    ),
-  )
+  .map(([text, edits]) => [text, edits.reduce(edited, text)])

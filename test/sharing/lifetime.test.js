@@ -11,7 +11,7 @@ const date = (seconds) => new Date(NOW + seconds * 1000).toUTCString()
 function judge(settings, headers, status = 200) {
   const rules = rulesFor(parseConfig({ origin: 'http://127.0.0.1:1', ...settings }))
   const fields = typeof headers === 'string' ? ['Cache-Control', headers] : Object.entries(headers).flat()
-  const { kind, reason, lifetime } = judgeResponse(rules, classifyUrl(rules, 'http://shop.test/p'), {
+  const { kind, reason, lifetime } = judgeResponse(classifyUrl(rules, 'http://shop.test/p'), {
     status,
     headers: fields,
     receivedAt: NOW,

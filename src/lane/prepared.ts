@@ -1,0 +1,69 @@
+import type { Fields } from '../policy/fields.js'
+import type { Ask } from '../policy/request.js'
+import { ageOf, hitNote, pageResponse, renditionFor, serialiseHead } from '../proxy/response.js'
+import type { Page } from '../store/page.js'
+import type { Rendition } from '../store/rendition.js'
+
+/** A response as bytes. */
+export interface Prepared {
+  status: number
+  head: Buffer
+  body: Buffer
+}
+
+export function prepare(status: number, headers: Fields, body: Buffer, keepAlive: boolean): Prepared {
+  return {
+    status,
+    head: Buffer.from(serialiseHead(status, headers, keepAlive ? 'keep-alive' : 'close'), 'latin1'),
+    body,
+  }
+}
+
+/** The rendition for this request, with a head that is true now: that of a GET on a kept-alive connection. */
+export function readyRendition(page: Page, ask: Ask, now: number): Rendition {
+  const rendition = renditionFor(page, ask)
+  if (now < rendition.wireUntil && now >= rendition.wireFrom) return rendition
+  const { status, headers } = pageResponse(page, ask, hitNote(page, now), now)
+  rendition.setHead(serialiseHead(status, headers, 'keep-alive'), now, trueUntil(page, now))
+  return rendition
+}
+
+/** A hit's head changes when its Age does, and when the page turns stale. */
+function trueUntil({ bornAt, expiry }: Page, now: number): number {
+  const birthday = bornAt + (ageOf(bornAt, now) + 1) * 1000
+  return now < expiry.freshUntil ? Math.min(birthday, expiry.freshUntil) : birthday
+}
+
+interface Remembered extends Prepared {
+  form: string
+  expiry: Page['expiry']
+  from: number
+  until: number
+}
+
+const MAX_REMEMBERED = 1024
+
+/** For each rendition, its latest hit of another form: a 304, a HEAD, or the last on its connection. */
+export class OtherHits {
+  #latest = new WeakMap<Rendition, Remembered>()
+  #count = 0
+
+  prepare(page: Page, ask: Ask, keepAlive: boolean, now: number): Prepared {
+    const rendition = renditionFor(page, ask)
+    const form = `${ask.head.method}${keepAlive ? '+' : '-'}${ask.conditions}${page.record.status === 200 ? '' : ask.removedQuery}`
+    const latest = this.#latest.get(rendition)
+    if (latest?.form === form && latest.expiry === page.expiry && now >= latest.from && now < latest.until)
+      return latest
+    const { status, headers, body } = pageResponse(page, ask, hitNote(page, now), now)
+    const prepared = prepare(status, headers, body as Buffer, keepAlive)
+    if (++this.#count % MAX_REMEMBERED === 0) this.#latest = new WeakMap()
+    this.#latest.set(rendition, {
+      ...prepared,
+      form,
+      expiry: page.expiry,
+      from: now,
+      until: trueUntil(page, now),
+    })
+    return prepared
+  }
+}

@@ -1,0 +1,28 @@
+import type { Socket } from 'node:net'
+import type { Rendition } from '../store/rendition.js'
+import type { Prepared } from './prepared.js'
+import { writeNow } from './raw-socket.js'
+
+/** Leaves what follows the first `sent` bytes to the stream. */
+function queue(socket: Socket, head: Buffer, body: Buffer, sent: number): void {
+  socket.cork()
+  if (sent < head.length) socket.write(head.subarray(sent))
+  if (body.length > 0) socket.write(body.subarray(Math.max(0, sent - head.length)))
+  socket.uncork()
+}
+
+export function writePrepared(socket: Socket, secure: boolean, { head, body }: Prepared): void {
+  const sent = secure ? 0 : writeNow(socket, body.length > 0 ? [head, body] : head)
+  if (sent < head.length + body.length) queue(socket, head, body, sent)
+}
+
+/** A rendition's head is overwritten each second, so it is copied unless the write takes it at once. */
+export function writeRendition(socket: Socket, secure: boolean, { wire, body }: Rendition): void {
+  // With nothing queued, TLS has encrypted or copied the bytes by the time that write() returns.
+  if (secure && socket.writableLength === 0) {
+    socket.write(wire)
+    return
+  }
+  const sent = secure ? 0 : writeNow(socket, wire)
+  if (sent < wire.length) queue(socket, Buffer.from(wire.subarray(0, wire.length - body.length)), body, sent)
+}
