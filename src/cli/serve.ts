@@ -1,5 +1,5 @@
 import { readSettings } from '../config/load.js'
-import { keepHeapTight } from '../runtime/heap.js'
+import { tuneHeap } from '../runtime/heap.js'
 import { Herdgate } from '../runtime/herdgate.js'
 import { createLogger } from '../runtime/logger.js'
 import { UsageError } from './failure.js'
@@ -12,7 +12,7 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
       `there is no ${DEFAULT_FILE} here; give --config FILE or --origin URL, or run herdgate init`,
     )
   const config = readSettings(settings)
-  keepHeapTight()
+  tuneHeap()
   const log = await createLogger(config.log)
   const started = Herdgate.start(config, { log })
 

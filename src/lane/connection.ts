@@ -8,10 +8,11 @@ import type { Context } from '../proxy/context.js'
 import { answer, hit } from '../proxy/gate.js'
 import { hitNote, type Note, serialiseHead } from '../proxy/response.js'
 import type { Page } from '../store/page.js'
+import type { Rendition } from '../store/rendition.js'
 import { Bridge } from './bridge.js'
 import { type OtherHits, type Prepared, prepare, readyRendition } from './prepared.js'
 import { MAX_HEAD_BYTES, type PlainHead, type Recogniser, type Shape } from './recognise.js'
-import { writePrepared, writeRendition } from './writing.js'
+import { sendSoon, writePrepared, writeRendition } from './writing.js'
 
 /** What all of a listener's connections share. */
 export interface Lane {
@@ -73,6 +74,8 @@ export class Connection {
   #backlog: Buffer | undefined
   /** Whether any bytes have followed the request in hand. */
   #pipelined = false
+  /** A hit that goes out with the others of this turn, or before anything else happens on the connection. */
+  #unsent: Rendition | undefined
   #lastShape: Shape | undefined
   #headSoFar = ''
   #bodyLeft = 0
@@ -107,13 +110,14 @@ export class Connection {
 
   /** Whether the client is owed an answer. */
   get busy(): boolean {
-    if (this.socket.writableLength > 0) return true
+    if (this.#unsent || this.socket.writableLength > 0) return true
     return !this.closing && (this.#state === 'waiting' || (this.#bridge?.unanswered ?? 0) > 0)
   }
 
   /** `bytes` may be overwritten once this returns. */
   receive(bytes: Buffer, length: number): void {
     if (this.#state === 'closing') return
+    this.flush()
     this.quietSweeps = 0
     this.#pipelined = true
     if (this.#backlog) this.#backlog = Buffer.concat([this.#backlog, bytes.subarray(0, length)])
@@ -124,6 +128,13 @@ export class Connection {
       if (used < length) this.#backlog = Buffer.from(bytes.subarray(used, length))
     }
     if (this.#backlog || this.#bridge) this.proceed()
+  }
+
+  flush(): void {
+    const rendition = this.#unsent
+    if (!rendition) return
+    this.#unsent = undefined
+    if (this.socket.writable) writeRendition(this.socket, this.peer.secure, rendition)
   }
 
   proceed(): void {
@@ -148,6 +159,7 @@ export class Connection {
 
   /** Sends what is left, and reads on: closing on unread bytes is a reset, which can destroy the answer. */
   close(): void {
+    this.flush()
     this.#state = 'closing'
     this.quietSweeps = 0
     this.#backlog = undefined
@@ -246,12 +258,18 @@ export class Connection {
 
   #writeHit(head: PlainHead, ask: Ask, page: Page, now: number): void {
     const { accessLog, otherHits } = this.#lane
-    const { status } = page.record
     const keepAlive = this.#mayKeepAlive(head)
-    if (keepAlive && head.method === 'GET' && !ask.conditions && (status === 200 || !ask.removedQuery)) {
+    if (
+      keepAlive &&
+      head.method === 'GET' &&
+      !ask.conditions &&
+      (!ask.removedQuery || page.record.status === 200)
+    ) {
       const rendition = readyRendition(page, ask, now)
-      writeRendition(this.socket, this.peer.secure, rendition)
-      accessLog?.write(ask, status, rendition.body.length, hitNote(page, now), now)
+      this.#unsent = rendition
+      if (this.#pipelined) this.flush()
+      else sendSoon(this)
+      accessLog?.write(ask, page.record.status, rendition.body.length, hitNote(page, now), now)
     } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now)
   }
 

@@ -26,3 +26,19 @@ export function writeRendition(socket: Socket, secure: boolean, { wire, body }: 
   const sent = secure ? 0 : writeNow(socket, wire)
   if (sent < wire.length) queue(socket, Buffer.from(wire.subarray(0, wire.length - body.length)), body, sent)
 }
+
+let due: { flush(): void }[] = []
+
+function flushAll(): void {
+  const batch = due
+  due = []
+  for (const sender of batch) sender.flush()
+}
+
+/**
+ * Flushes once every socket that was ready in this turn has been read. Lookups and writes each run faster in a
+ * row than in alternation, since neither then drives the other out of the processor's caches.
+ */
+export function sendSoon(sender: { flush(): void }): void {
+  if (due.push(sender) === 1) setImmediate(flushAll)
+}

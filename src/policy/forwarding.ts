@@ -2,7 +2,7 @@ import { isIP } from 'node:net'
 import { SURROGATE_NAME } from './directives.js'
 import { dashed, eachField, field, without } from './fields.js'
 import { type Ask, NOBODY, type RequestHead } from './request.js'
-import type { Rules } from './rules.js'
+import { type Rules, remembering } from './rules.js'
 
 /** Proxy Cache Purge tags its pages only once it sees the `vhp` member. */
 const CAPABILITY = `${SURROGATE_NAME}="Surrogate/1.0", vhp="Surrogate/1.0 tags/1"`
@@ -33,11 +33,16 @@ const PARTIAL = anyOf('range|if-.*|accept-encoding|cache-control|pragma|expect|c
 /** Headers that choose the key, which another spelling must not smuggle past it. */
 const KEYED = anyOf('host|cookie|accept(?:-.*)?|user-agent|content-type|sec-ch-.*')
 
+const sharingOf = remembering((lowerName) => {
+  const name = dashed(lowerName)
+  if (STEERING.test(name) || PARTIAL.test(name) || (name !== lowerName && KEYED.test(name))) return 'never'
+  return NAMING.test(name) ? 'names-visitor' : 'always'
+})
+
 /** Whether a shared fetch leaves this header out. */
 export function isUnshared(lowerName: string, anonymous: boolean): boolean {
-  const name = dashed(lowerName)
-  if (STEERING.test(name) || PARTIAL.test(name) || (anonymous && NAMING.test(name))) return true
-  return name !== lowerName && KEYED.test(name)
+  const sharing = sharingOf(lowerName)
+  return sharing === 'never' || (anonymous && sharing === 'names-visitor')
 }
 
 /** The addresses that a request was relayed for, as its X-Forwarded-For names them, nearest last. */

@@ -21,7 +21,7 @@ export function hit(context: Context, ask: Ask, now: number): Page | undefined {
   if (!page || (mayUse === 'static' && !page.isStatic) || (mayUse === 'public' && !page.isPublic))
     return undefined
   const { config, clock, ranking, tally } = context
-  const reuse = decideReuse(page.expiry, now, page.record.buildMs, config.cache.earlyRefresh, clock)
+  const reuse = decideReuse(page.expiry, now, page.buildMs, config.cache.earlyRefresh, clock)
   if (reuse === 'dead') return undefined
   if (reuse !== 'fresh') refresh(context, page)
   page.demand = ranking.count(page.demand ?? ranking.ofPage(page, now), now, false)

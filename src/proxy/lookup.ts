@@ -8,9 +8,11 @@ export function variantFor({ store }: Context, pages: readonly Page[], ask: Ask)
   let signature: string | undefined
   for (const page of pages) {
     if (!page.isFor(ask)) continue
-    // All variants of one key share their Vary.
-    signature ??= varySignature(ask, page.varyNames)
-    if (page.record.varySignature !== signature) continue
+    if (page.varyNames.length > 0) {
+      // All variants of one key share their Vary.
+      signature ??= varySignature(ask, page.varyNames)
+      if (page.record.varySignature !== signature) continue
+    }
     if (page !== pages[0]) store.touch(page)
     return page
   }

@@ -41,7 +41,7 @@ export async function miss(context: Context, ask: Ask, visit: Visit): Promise<Re
   if (wishes.has('no-store')) return pass(context, ask, visit, 'request-no-store')
 
   const arrivedAt = flights.purges.end
-  let knownVary: string[] | undefined
+  let knownVary: readonly string[] | undefined
   for (let boarded = 0; boarded < MAX_FLIGHTS; boarded++) {
     const now = clock.now()
     const pages = store.peek(ask.address)

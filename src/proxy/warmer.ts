@@ -44,7 +44,7 @@ async function resultOf(pending: Promise<Landing<Arrival | Page>>): Promise<Warm
     : { result: 'built', status }
 }
 
-function build(context: Context, ask: Ask, varyNames: string[], horizon: number) {
+function build(context: Context, ask: Ask, varyNames: readonly string[], horizon: number) {
   const key = flightKey(ask, varySignature(ask, varyNames))
   return context.flights.join(key, Priority.warm, () =>
     pageJob(context, { key, request: ask, held: undefined, horizon }),

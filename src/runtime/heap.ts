@@ -1,9 +1,9 @@
 import { setFlagsFromString } from 'node:v8'
 
-/**
- * On a large machine V8 lets garbage reach three times the live heap before it collects, which would make
- * nonsense of `cache.maxMemory`. Only for a process that is Herdgate's own.
- */
-export function keepHeapTight(): void {
+/** Only for a process that is Herdgate's own. */
+export function tuneHeap(): void {
+  // On a large machine V8 lets garbage reach three times the live heap, which makes nonsense of maxMemory.
   setFlagsFromString('--heap-growing-percent=50')
+  // After a run of misses V8 takes requests for long-lived, and from then on every hit litters the old space.
+  setFlagsFromString('--no-allocation-site-pretenuring')
 }

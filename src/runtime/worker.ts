@@ -3,11 +3,11 @@ import { type Channel, connect } from '../cluster/channel.js'
 import { WorkerLink } from '../cluster/worker-link.js'
 import { systemClock } from '../herd/clock.js'
 import { CREW_TOPIC, type PrimaryCalls, type WorkerMembers } from './crew.js'
-import { keepHeapTight } from './heap.js'
+import { tuneHeap } from './heap.js'
 import { createLogger } from './logger.js'
 import { Member } from './member.js'
 
-keepHeapTight()
+tuneHeap()
 
 const channel = process as Channel
 const link = new WorkerLink(channel)

@@ -6,7 +6,7 @@ import type { Fields } from '../policy/fields.js'
 import { hasValidator, judgeResponse, type Verdict } from '../policy/lifetime.js'
 import type { LifetimeSource } from '../policy/reasons.js'
 import { type Ask, classify, keyOf, madeUpHead, type PageIdentity } from '../policy/request.js'
-import type { Rules } from '../policy/rules.js'
+import { type Rules, remembering } from '../policy/rules.js'
 import { isCompressible, isStaticFile, publicHeaders, recoded, tagsOf } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
@@ -46,6 +46,10 @@ const RENDITION_OVERHEAD = 700
 const LINE_OVERHEAD = 80
 const TAG_OVERHEAD = 48
 
+const NONE: readonly string[] = []
+const orNone = (list: string[]) => (list.length > 0 ? list : NONE)
+const interned = remembering((text) => text)
+
 export const flightKey = (page: PageIdentity, varySignature: string): string =>
   varySignature ? `${keyOf(page)} ${varySignature}` : keyOf(page)
 
@@ -72,8 +76,15 @@ function contentTag(chunks: readonly Uint8Array[]): string {
 /** One stored variant of one URL. */
 export class Page implements Labels {
   readonly id: string
-  readonly tags: string[]
-  readonly varyNames: string[]
+  readonly tags: readonly string[]
+  readonly varyNames: readonly string[]
+  // What a hit reads is kept here and not behind `record`: each further object is a miss in the processor's cache.
+  readonly buildMs: number
+  readonly #scheme: string
+  readonly #host: string
+  readonly #variant: string
+  /** Only a target with escapes shares its address with others. */
+  readonly #escaped: boolean
   readonly isStatic: boolean
   readonly compressible: boolean
   readonly renditions: { identity: Rendition } & Partial<Record<Coding, Rendition>>
@@ -101,8 +112,13 @@ export class Page implements Labels {
   ) {
     const { status, headers } = record
     this.id = record.id
-    this.tags = tagsOf(headers)
-    this.varyNames = varyNames(headers)
+    this.tags = orNone(tagsOf(headers))
+    this.varyNames = orNone(varyNames(headers))
+    this.buildMs = record.buildMs
+    this.#scheme = interned(record.scheme)
+    this.#host = interned(record.host)
+    this.#variant = interned(record.variant)
+    this.#escaped = address.includes('%')
     this.isStatic = isStaticFile(status, headers)
     const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
     this.compressible = size >= MIN_COMPRESSED_BYTES && isCompressible(headers)
@@ -141,14 +157,10 @@ export class Page implements Labels {
     return bytes
   }
 
+  /** For a request at this page's address. */
   isFor({ scheme, host, target, variant }: PageIdentity): boolean {
-    const { record } = this
-    return (
-      record.variant === variant &&
-      record.host === host &&
-      record.scheme === scheme &&
-      record.target === target
-    )
+    if (this.#variant !== variant || this.#host !== host || this.#scheme !== scheme) return false
+    return !this.#escaped || this.record.target === target
   }
 
   addCoding(coding: Coding, body: Uint8Array): void {

@@ -25,7 +25,7 @@ export interface PageRow {
 
 /** Counts fade with this time constant, so a count over it is a rate. */
 const MEMORY_MS = 60_000
-const FADE_EVERY_MS = 1000
+const FADE_EVERY_MS = 3000
 const ENTRY_BYTES = 320
 
 /** How much one URL is asked for, and what it costs to build. */
@@ -99,7 +99,7 @@ export class Ranking {
     return demand
   }
 
-  /** Counts a request. A caller that keeps the result spares all but one lookup a second. */
+  /** Counts a request. A caller that keeps the result is spared nearly every lookup. */
   count(demand: Demand, now: number, missed: boolean): Demand {
     const current = this.#faded(demand, now)
     current.requests++
