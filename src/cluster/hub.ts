@@ -35,7 +35,10 @@ interface Entry {
   request: ClaimRequest
   /** Unset once the claimant has its turn. */
   give: ((turn: Turn) => void) | undefined
-  /** Purges after this mark may have outdated what the entry brings back. */
+  /**
+   * Purges after this mark may have outdated what the entry brings back. It is set at the grant: a worker's
+   * word that it has started can arrive after a purge that came later.
+   */
   since: Mark
   upstream?: Claim
   overdue: boolean
@@ -140,7 +143,6 @@ export class Hub implements Coordinator {
   #start(entry: Entry): void {
     const { key, lockTimeout } = entry.request
     if (!this.#locks.get(key)?.holders.has(entry)) return
-    entry.since = this.#purges.end
     entry.upstream?.start()
     entry.cancelTimer = this.#clock.after(lockTimeout, () => {
       entry.overdue = true

@@ -256,6 +256,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onUpgrade(status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
+    // Left by skipContinue, it would keep the tunnel from flowing.
+    socket.removeAllListeners('readable')
     this.#abort = undefined
     this.#link.onOutcome(status, this.#link.clock.now() - this.#sentAt)
     this.#finish({ kind: 'upgrade', headers: latin1(raw ?? []), socket })

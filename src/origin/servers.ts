@@ -1,7 +1,8 @@
-import { isIP } from 'node:net'
+import { isIP, type Socket } from 'node:net'
 import { buildConnector, Pool } from 'undici'
 import type { Config } from '../config/schema.js'
 import { backoffDelay } from '../herd/backoff.js'
+import { skipContinue } from './continue.js'
 
 export const MAX_RESPONSE_HEAD_BYTES = 64 * 1024
 const CONNECT_TIMEOUT_MS = 5000
@@ -42,13 +43,7 @@ export class Server {
       connect: (options, callback) =>
         connect({ ...options, host: undefined, servername: name }, (...outcome) => {
           const [, socket] = outcome
-          socket?.prependListener('error', (error: Error) => {
-            if (socket.bytesRead > 0) this.droppedKeepAlives.add(error)
-            this.resetting = true
-            process.nextTick(() => {
-              this.resetting = false
-            })
-          })
+          if (socket) this.#watch(socket)
           callback(...outcome)
         }),
     })
@@ -56,6 +51,17 @@ export class Server {
 
   get up(): boolean {
     return this.#rests === 0
+  }
+
+  #watch(socket: Socket): void {
+    skipContinue(socket)
+    socket.prependListener('error', (error) => {
+      if (socket.bytesRead > 0) this.droppedKeepAlives.add(error)
+      this.resetting = true
+      process.nextTick(() => {
+        this.resetting = false
+      })
+    })
   }
 
   answered(status: number, now: number): void {

@@ -209,3 +209,16 @@ t.test(
     await until(() => origin.active === 0)
   },
 )
+
+t.test(
+  'a 100 Continue that nobody asked for is skipped, and a body that looks like one is not',
+  async (t) => {
+    const interim = 'HTTP/1.1 100 Continue\r\n\r\n'
+    const origin = await rawOrigin(t, (_, socket) =>
+      socket.write(`${interim}HTTP/1.1 200 OK\r\nContent-Length: ${interim.length}\r\n\r\n${interim}`),
+    )
+    const proxy = await testProxy(t, { origin: origin.url })
+    for (const connection of ['new', 'kept alive'])
+      t.has(await proxy.get('/'), { status: 200, body: interim }, connection)
+  },
+)
