@@ -6,7 +6,6 @@ import {
   MAX_PARALLEL_BUILDS,
   type Result,
 } from './coordinator.js'
-import { deferred } from './deferred.js'
 import type { Priority, Urgency } from './governor.js'
 import { covers, type Labels, type Purge, PurgeLog, purgedSince } from './purge.js'
 
@@ -32,6 +31,7 @@ export interface Job<T> {
   isJoinable?(value: T): boolean
 }
 
+const WOKEN_AT_ONCE = 16
 const ABANDONED: Result = { kind: 'abandoned' }
 
 /**
@@ -39,7 +39,7 @@ const ABANDONED: Result = { kind: 'abandoned' }
  * At most one claim waits for a turn; at most MAX_PARALLEL_BUILDS builds ever start.
  */
 class Flight<T> {
-  readonly #landing = deferred<Landing<T>>()
+  readonly #sleepers: ((landing: Landing<T>) => void)[] = []
   readonly #building = new Set<Claim>()
   readonly #urgency: Urgency
   #landed: Landing<T> | undefined
@@ -64,8 +64,8 @@ class Flight<T> {
     this.#claim()
   }
 
-  get landing(): Promise<Landing<T>> {
-    return this.#landing.promise
+  wait(): Promise<Landing<T>> {
+    return this.#landed ? Promise.resolve(this.#landed) : new Promise((wake) => this.#sleepers.push(wake))
   }
 
   join(priority: Priority): boolean {
@@ -167,7 +167,18 @@ class Flight<T> {
     this.#landed = landing
     this.#stopWaiting()
     if (landing.kind !== 'shared' || !landing.finished) this.close()
-    this.#landing.resolve(landing)
+    this.#wake(landing, 0)
+  }
+
+  /**
+   * A few at a time, all within this turn of the event loop. Woken together, callers would advance in step,
+   * and the one who has waited longest would be answered no sooner than the last.
+   */
+  #wake(landing: Landing<T>, from: number): void {
+    const next = from + WOKEN_AT_ONCE
+    for (const wake of this.#sleepers.slice(from, next)) wake(landing)
+    // A tick that is queued from a microtask runs once all microtasks have.
+    if (next < this.#sleepers.length) queueMicrotask(() => process.nextTick(() => this.#wake(landing, next)))
   }
 }
 
@@ -193,12 +204,12 @@ export class Flights<T> {
     describe: () => Job<T>,
   ): { landing: Promise<Landing<T>>; first: boolean } {
     const running = this.#flights.get(key)
-    if (running?.join(priority)) return { landing: running.landing, first: false }
+    if (running?.join(priority)) return { landing: running.wait(), first: false }
     const flight: Flight<T> = new Flight(key, describe(), priority, this.#coordinator, this.purges, () => {
       if (this.#flights.get(key) === flight) this.#flights.delete(key)
     })
     this.#flights.set(key, flight)
-    return { landing: flight.landing, first: true }
+    return { landing: flight.wait(), first: true }
   }
 
   purge(purge: Purge, now: number): void {
