@@ -59,6 +59,12 @@ export const workloads = [
       },
     }),
   }),
+  hits(1, {
+    name: 'varied-heads',
+    story: 'Hits of 1 KB, no two heads alike',
+    // As from a CDN, whose connections carry many visitors: the lane cannot reuse its reading of the last head.
+    round: sustained({ headers: { Referer: 'https://search.test/?q={visitor}' } }),
+  }),
   hits(100, {
     name: 'compressed',
     story: 'Compressed hits of 100 KB',

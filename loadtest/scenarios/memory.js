@@ -1,5 +1,8 @@
 // Far more passes through the store than it can hold. Growth is the kernel's high-water mark of resident
 // memory, less what was resident at the start. nginx keeps its pages in files, so it has no such figure.
+import { once } from 'node:events'
+import { request } from 'node:http'
+import { Readable } from 'node:stream'
 import { catalogue, rush } from '../support/crowd.js'
 import { KB } from '../support/page.js'
 import { peakResidentMB, residentMB } from '../support/usage.js'
@@ -9,6 +12,32 @@ const settings = { memoryMB: 64 }
 const REQUESTS = 1_010_000
 
 export const memoryScenarios = [
+  {
+    name: 'gigabyte',
+    story: '1 GB goes up to the origin and comes back down',
+    servers: ['herdgate'],
+    settings,
+    async run(server) {
+      const before = residentMB(server.pid)
+      const part = Buffer.alloc(64 * KB)
+      const upload = request(`${server.url}/echo`, { method: 'POST', headers: { 'content-length': KB ** 3 } })
+      Readable.from(Array(KB ** 3 / part.length).fill(part)).pipe(upload)
+      const [download] = await once(upload, 'response')
+      let received = 0
+      for await (const chunk of download) received += chunk.length
+      const notes = { 'growth MB': peakResidentMB(server.pid) - before }
+      return {
+        requests: 1,
+        errors: Number(download.statusCode !== 200),
+        wrong: Number(received !== KB ** 3),
+        notes,
+      }
+    },
+    expect: ({ notes, errors }) => ({
+      'grows by under 150 MB': notes['growth MB'] < 150,
+      'no errors': errors === 0,
+    }),
+  },
   {
     name: 'memory',
     story: '640 MB of pages through a 64 MB store',

@@ -73,6 +73,7 @@ function answer(request, response, startedAt) {
 const server = createServer({ keepAliveTimeout: 300_000 }, (request, response) => {
   const startedAt = Date.now()
   count(request.url, response)
+  if (request.url === '/echo') return void request.pipe(response)
   request.resume()
   if (behaviour.renderMs > 0) setTimeout(answer, behaviour.renderMs, request, response, startedAt)
   else answer(request, response, startedAt)
