@@ -77,8 +77,8 @@ changesState:
   headers: [X-HTTP-Method-Override]
 
 cookies:
-  # They outlive a login and do not change public pages.
-  ignore: [wordpress_test_cookie, wp-settings-*]
+  # They do not change public pages: two that outlive a login, and WooCommerce's dismissed notice.
+  ignore: [wordpress_test_cookie, wp-settings-*, store_notice*]
   # Language and currency: one shared copy for each value.
   vary:
     [

@@ -2,12 +2,12 @@ import { z } from 'zod'
 import type { Purge } from '../herd/purge.js'
 import { addressOfText, splitTags } from '../policy/purge-request.js'
 import type { Rules } from '../policy/rules.js'
+import { MAX_ROWS } from '../runtime/control.js'
 import { MAX_CONCURRENCY, MAX_SITEMAPS, MAX_URLS } from '../warm/limits.js'
 import type { WarmJob } from '../warm/run.js'
 import { Refusal } from './refusal.js'
 
 const DEFAULT_ROWS = 100
-const MAX_ROWS = 10_000
 const MAX_PURGE_URLS = 10_000
 /** Each prefix and tag is tried on every stored page. */
 const MAX_PURGE_PATTERNS = 1000

@@ -1,8 +1,8 @@
 import { nameOf, pathOf, splitUrl } from '../policy/target.js'
 import type { Bypass } from '../proxy/stats.js'
+import type { Control } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 import { type Advice, adviceFor, type Cause } from './advice.js'
-import type { Control } from './control.js'
 
 export interface WeighedPage extends PageRow {
   /** fetchRate × rebuildSeconds: the PHP workers that the page occupies as things are. */

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events'
-import type { AddressInfo } from 'node:net'
 import Fastify, { type FastifyError, type FastifyReply } from 'fastify'
 import type { Logger } from 'pino'
+import { boundText } from '../config/address.js'
+import type { Control } from '../runtime/control.js'
 import { addApi } from './api.js'
-import type { Control } from './control.js'
 import { addDashboard } from './dashboard.js'
 import { refuseForeign } from './guard.js'
 import { Refusal } from './refusal.js'
@@ -80,6 +80,5 @@ export async function listenForAdmin(
   app.register(async (guarded) => addApi(guarded, control, log, draining))
 
   await app.listen({ ...control.config.admin?.listen })
-  const { address, family, port } = app.server.address() as AddressInfo
-  return { url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`, close: () => app.close() }
+  return { url: `http://${boundText(app.server)}`, close: () => app.close() }
 }

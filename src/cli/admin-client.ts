@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { type IncomingMessage, request } from 'node:http'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
-import type { Status } from '../admin/control.js'
+import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 import type { WarmEvent, WarmJob } from '../warm/run.js'
 

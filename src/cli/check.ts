@@ -1,5 +1,5 @@
 import bytes from 'bytes'
-import { addressText } from '../config/conflicts.js'
+import { addressText } from '../config/address.js'
 import { formatDuration } from '../config/duration.js'
 import { checkSource, fileSource } from '../config/load.js'
 import { findingText } from '../config/mistakes.js'

@@ -2,11 +2,11 @@ import { formatDuration } from '../config/duration.js'
 import { readSettings } from '../config/load.js'
 import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
+import { memoryShares } from '../config/shares.js'
 import {
   type Decision,
   decideByAnswer,
   decideByRequest,
-  largestPage,
   type RequestSide,
   type ResponseSide,
   requestSide,
@@ -47,7 +47,7 @@ const undecided = (reason: string, why: string): Decision => ({
 async function askOrigin(config: Config, ask: Ask): Promise<Outcome> {
   // Loaded here, since undici is slow to load and a pass does not need it.
   const { probe } = await import('../inspect/probe.js')
-  const { answer, trouble } = await probe(config.origin, ask, largestPage(config))
+  const { answer, trouble } = await probe(config.origin, ask, memoryShares(config).body)
   if (!answer) return undecided(trouble.replace(/:.*/s, ''), `The origin gave none (${trouble}).`)
   return { ...decideByAnswer(ask, answer), response: responseSide(answer) }
 }

@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs'
-import { addressText } from '../config/conflicts.js'
+import { addressText } from '../config/address.js'
 import { fileTrouble } from '../config/files.js'
 import { parseConfig, parseConfigText } from '../config/load.js'
 import { survey } from '../inspect/survey.js'

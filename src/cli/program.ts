@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import { Command } from 'commander'
+import { MAX_ROWS } from '../runtime/control.js'
 import { MAX_CONCURRENCY } from '../warm/limits.js'
 import { countUpTo, DEFAULT_ADMIN, DEFAULT_FILE, durationBetween, repeatable } from './options.js'
 
@@ -7,7 +8,6 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 
 const SECOND = 1000
 const HOUR = 3600 * SECOND
-const MAX_ROWS = 10_000
 const CONFIG = ['-c, --config <file>', `the YAML file (default: ./${DEFAULT_FILE}, if there is one)`] as const
 const PRESET = ['--preset <name>', 'with --origin: built-in rules, such as wordpress'] as const
 

@@ -1,3 +1,4 @@
+import { addressText } from '../config/address.js'
 import type { Config } from '../config/schema.js'
 import { AdminClient } from './admin-client.js'
 import { UsageError } from './failure.js'
@@ -27,7 +28,7 @@ export function serverUrl(address: string, option: string): URL {
 /** Where this machine reaches a listener of the file. */
 export function reachable({ host, port }: Config['listen']): string {
   const own = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host
-  return `${own.includes(':') ? `[${own}]` : own}:${port}`
+  return addressText({ host: own, port })
 }
 
 export async function findProxy(options: RemoteOptions): Promise<Remote> {

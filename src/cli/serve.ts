@@ -1,7 +1,7 @@
 import { readSettings } from '../config/load.js'
+import { createLogger } from '../logger.js'
 import { tuneHeap } from '../runtime/heap.js'
 import { Herdgate } from '../runtime/herdgate.js'
-import { createLogger } from '../runtime/logger.js'
 import { UsageError } from './failure.js'
 import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
 

@@ -3,7 +3,7 @@ import { formatDuration } from '../config/duration.js'
 import type { Config } from '../config/schema.js'
 import type { Survey } from '../inspect/survey.js'
 import { refusalReasons } from '../policy/reasons.js'
-import { leastLockTimeout } from '../rehearse/lock-timeout.js'
+import { leastLockTimeout } from './rehearsal/lock-timeout.js'
 import { printable } from './terminal.js'
 
 const SCHEMA = fileURLToPath(new URL('../../config/herdgate.schema.json', import.meta.url))

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import bytes from 'bytes'
 import { adviceFor } from '../admin/advice.js'
-import type { Status } from '../admin/control.js'
+import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 import type { AdminClient } from './admin-client.js'
 import { findProxy, type RemoteOptions } from './remote.js'

@@ -1,7 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
 import { field, without } from '../policy/fields.js'
+import { DESKTOP } from '../policy/request.js'
 import { splitUrl } from '../policy/target.js'
-import { DESKTOP } from '../proxy/warmer.js'
 import { UsageError } from './failure.js'
 
 export interface VisitorOptions {

@@ -11,6 +11,9 @@ export interface ListenAddress {
 /** Time enough for a declined connection to have reached another worker, if one still listens. */
 const HANDOVER_MS = 500
 
+/** V8's default would add some 35 MB to each worker. */
+const SMALL_NURSERY = '--max-semi-space-size=4'
+
 /** A worker that inherited one of these would run the parent's inline program. */
 const INLINE_PROGRAM = /^(-e|-p|-pe|--eval|--print|--input-type)(=|$)/
 
@@ -33,7 +36,10 @@ export function forkWorker(program: URL): Worker {
   cluster.setupPrimary({
     exec: fileURLToPath(program),
     args: [],
-    execArgv: process.execArgv.some((flag) => INLINE_PROGRAM.test(flag)) ? [] : process.execArgv,
+    execArgv: [
+      SMALL_NURSERY,
+      ...(process.execArgv.some((flag) => INLINE_PROGRAM.test(flag)) ? [] : process.execArgv),
+    ],
     serialization: 'advanced',
   })
   const worker = cluster.fork()

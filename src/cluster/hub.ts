@@ -4,9 +4,9 @@ import {
   type Claim,
   type ClaimRequest,
   type Coordinator,
-  type Copy,
   MAX_PARALLEL_BUILDS,
   type Result,
+  type Shelf,
   type Turn,
 } from '../herd/coordinator.js'
 import { deferred } from '../herd/deferred.js'
@@ -18,12 +18,6 @@ import {
   PurgeLog,
   purgedSince,
 } from '../herd/purge.js'
-
-/** Where a hub keeps copies for members that ask later. Its owner applies purges to it. */
-export interface Shelf {
-  get(request: ClaimRequest): Copy | undefined
-  put(copy: Copy): void
-}
 
 interface HubParts {
   shelf?: Shelf

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto'
 import type { Claim, ClaimRequest, Coordinator } from '../herd/coordinator.js'
 import { deferred } from '../herd/deferred.js'
 import { type Purge, type PurgeListener, PurgeListeners } from '../herd/purge.js'
-import type { Note } from '../store/note.js'
+import type { StateFile } from '../store/state-file.js'
 import { type ClaimHost, type News, RedisClaim } from './redis-claim.js'
 import { RedisLink, type RedisSettings } from './redis-link.js'
 import { type PurgeBookmark, RedisPurges } from './redis-purges.js'
 
 export interface RedisOptions extends RedisSettings {
   log?: { info(message: string): void; warn(facts: object, message: string): void }
-  note?: Note<PurgeBookmark>
+  note?: StateFile<PurgeBookmark>
 }
 
 const BEAT_MS = 1000

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import { covers, type Labels, type Purge } from '../herd/purge.js'
-import type { Note } from '../store/note.js'
+import type { StateFile } from '../store/state-file.js'
 import { PurgeIndex } from './purge-index.js'
 import type { RedisLink } from './redis-link.js'
 import { MAX_LOGGED_PURGES } from './redis-scripts.js'
@@ -52,7 +52,7 @@ function parseEntry(text: string): Entry {
 export class RedisPurges {
   readonly #link: RedisLink
   readonly #apply: (purge: Purge) => Promise<number>
-  readonly #note: Note<PurgeBookmark> | undefined
+  readonly #note: StateFile<PurgeBookmark> | undefined
   /** The newest part of the log, by number. Empty until the first resync. */
   #log = new Map<number, Entry>()
   #index = new PurgeIndex()
@@ -70,7 +70,7 @@ export class RedisPurges {
   /** Resolves once the bookmark is written. */
   saved: Promise<void> = Promise.resolve()
 
-  constructor(link: RedisLink, apply: (purge: Purge) => Promise<number>, note?: Note<PurgeBookmark>) {
+  constructor(link: RedisLink, apply: (purge: Purge) => Promise<number>, note?: StateFile<PurgeBookmark>) {
     this.#link = link
     this.#apply = apply
     this.#note = note

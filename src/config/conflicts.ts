@@ -1,14 +1,12 @@
-import { availableParallelism } from 'node:os'
+import { addressText } from './address.js'
 import type { Mistake } from './mistakes.js'
 import type { Config } from './schema.js'
+import { storeCount, workerCount } from './shares.js'
 
 type Address = Config['listen']
 
 const ANYWHERE = ['0.0.0.0', '::']
 const LEAST_MEMORY_KB = 64
-
-export const addressText = ({ host, port }: Address): string =>
-  `${host.includes(':') ? `[${host}]` : host}:${port}`
 
 /** The names under which this machine reaches a listener. */
 function namesOf({ host }: Address): string[] {
@@ -29,7 +27,8 @@ function collide(a: Address, b: Address): boolean {
 }
 
 /** Keys that are each valid, but cannot work together. */
-export function conflictsIn({ origin, listen, admin, workers, cache }: Config): Mistake[] {
+export function conflictsIn(config: Config): Mistake[] {
+  const { origin, listen, admin, cache } = config
   const mistakes: Mistake[] = []
   for (const [key, listener] of Object.entries({ listen, 'admin.listen': admin?.listen })) {
     if (!listener || !origin.url.some((url) => leadsTo(url, listener))) continue
@@ -41,9 +40,8 @@ export function conflictsIn({ origin, listen, admin, workers, cache }: Config): 
   if (admin && collide(admin.listen, listen)) {
     mistakes.push({ path: ['admin', 'listen'], message: 'visitors connect to this port; choose another' })
   }
-  const processes = workers === 'auto' ? availableParallelism() : workers
-  // With workers, the copies kept for them take a share like theirs.
-  const leastKb = LEAST_MEMORY_KB * (processes + 1)
+  const processes = workerCount(config)
+  const leastKb = LEAST_MEMORY_KB * storeCount(config)
   if (processes > 1 && cache.maxMemory < leastKb * 1024) {
     mistakes.push({
       path: ['cache', 'maxMemory'],

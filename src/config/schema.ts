@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { redisUrl } from '../cluster/redis-url.js'
+import { redisUrl } from './redis-url.js'
 import { addressRange, duration, listenAddress, listOf, originUrl, sizeBetween, timeLimit } from './units.js'
 
 const text = z

@@ -1,13 +1,13 @@
 import { once } from 'node:events'
 import type { Server as HttpServer } from 'node:http'
-import { createServer as createHttp2Server, type Http2Server, type Http2Session } from 'node:http2'
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
+import { createServer, type Server, type Socket } from 'node:net'
 import { setTimeout as pause } from 'node:timers/promises'
-import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls'
+import type { Server as TlsServer } from 'node:tls'
 import type { FastifyInstance } from 'fastify'
+import { boundText } from '../config/address.js'
 import type { Config } from '../config/schema.js'
 import { Connection, type Lane } from '../lane/connection.js'
-import { Connections, TIMEOUTS } from '../lane/connections.js'
+import { Connections } from '../lane/connections.js'
 import { OtherHits } from '../lane/prepared.js'
 import { acceptRaw } from '../lane/raw-socket.js'
 import { Recogniser } from '../lane/recognise.js'
@@ -15,12 +15,12 @@ import type { Rules } from '../policy/rules.js'
 import { AccessLog } from '../proxy/access-log.js'
 import type { Context } from '../proxy/context.js'
 import { Handler } from './handler.js'
-import { createHttpServer, MAX_REQUEST_HEAD_BYTES } from './http-server.js'
+import { createHttpServer } from './http-server.js'
+import { createTlsServer } from './tls-server.js'
 
 const MAX_CONNECTIONS = 50_000
 /** Descriptors kept from visitors, beyond those for the origin: logs, the disk store, Redis, the admin listener. */
 const SPARE_DESCRIPTORS = 64
-const MAX_HTTP2_STREAMS = 128
 const BACKLOG = 8192
 /** While draining, how often idle connections are closed. A request that is on its way gets this long to arrive. */
 const DRAIN_STEP_MS = 100
@@ -38,8 +38,7 @@ export class Front implements Lane {
   readonly http: HttpServer
   readonly #app: FastifyInstance
   readonly #handler = new Handler(this)
-  readonly #connections: Connections
-  readonly #sessions = new Set<Http2Session>()
+  readonly connections: Connections
   readonly #server: Server
   readonly otherHits = new OtherHits()
   recogniser: Recogniser
@@ -50,7 +49,7 @@ export class Front implements Lane {
     const { config, clock, rules } = context
     const spare = Math.min(DESCRIPTORS / 2, config.origin.maxConcurrent * 2 + SPARE_DESCRIPTORS)
     const maxConnections = Math.min(MAX_CONNECTIONS, Math.floor(DESCRIPTORS - spare))
-    this.#connections = new Connections(clock, maxConnections)
+    this.connections = new Connections(clock, maxConnections)
     this.#app = createHttpServer(context, (incoming, target, outgoing) =>
       this.#handler.handle(incoming, target, outgoing),
     )
@@ -58,12 +57,11 @@ export class Front implements Lane {
     this.recogniser = new Recogniser(rules)
     this.accessLog = config.log.access ? new AccessLog(context, config.log.access) : undefined
     this.#server = config.tls
-      ? this.#createTlsServer(config.tls, maxConnections)
+      ? createTlsServer(config, this.connections, {
+          http1: (socket) => this.#acceptStream(socket),
+          http2: (incoming, outgoing) => this.#app.routing(incoming as never, outgoing as never),
+        })
       : createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.#acceptStream(socket))
-  }
-
-  get connections(): number {
-    return this.#connections.size + this.#sessions.size
   }
 
   /** Resolves with the URL that it listens on. */
@@ -75,8 +73,7 @@ export class Front implements Lane {
     if (!tls) acceptRaw(this.#server, (socket) => this.#accept(socket))
     // Node starts the timer behind headersTimeout on this event.
     this.http.emit('listening')
-    const { address, family, port } = this.#server.address() as AddressInfo
-    return `${tls ? 'https' : 'http'}://${family === 'IPv6' ? `[${address}]` : address}:${port}`
+    return `${tls ? 'https' : 'http'}://${boundText(this.#server)}`
   }
 
   /** Takes up new rules and a new certificate, and reopens the access log for log rotation. */
@@ -92,64 +89,25 @@ export class Front implements Lane {
   async close(patience: number): Promise<void> {
     this.draining = true
     this.#server.close()
-    for (const session of this.#sessions) session.close()
-    for (let waited = 0; this.connections > 0 && waited < patience; waited += DRAIN_STEP_MS) {
+    this.connections.drain()
+    for (let waited = 0; this.connections.size > 0 && waited < patience; waited += DRAIN_STEP_MS) {
       await pause(DRAIN_STEP_MS)
       this.#handler.endEndless()
-      this.#connections.closeIdle()
+      this.connections.closeIdle()
     }
-    this.#connections.destroy()
-    for (const session of this.#sessions) session.destroy()
+    this.connections.destroy()
     this.http.close()
     this.accessLog?.close()
   }
 
   #accept(socket: Socket): (bytes: Buffer, length: number) => void {
     const connection = new Connection(this, socket)
-    this.#connections.add(connection)
+    this.connections.add(connection)
     return (bytes, length) => connection.receive(bytes, length)
   }
 
   #acceptStream(socket: Socket): void {
     const receive = this.#accept(socket)
     socket.on('data', (bytes: Buffer) => receive(bytes, bytes.length))
-  }
-
-  #createTlsServer(credentials: { cert: string; key: string }, maxConnections: number): TlsServer {
-    const http2 = this.#createHttp2Server()
-    const options = {
-      ALPNProtocols: ['h2', 'http/1.1'],
-      handshakeTimeout: TIMEOUTS.head * 1000,
-      allowHalfOpen: true,
-      noDelay: true,
-    }
-    const server = createTlsServer({ ...credentials, ...options }, (socket: TLSSocket) => {
-      if (socket.alpnProtocol === 'h2')
-        http2.emit('connection', Object.assign(socket, { allowHalfOpen: false }))
-      else this.#acceptStream(socket)
-    })
-    server.maxConnections = maxConnections
-    // Node reports a handshake that timed out, but leaves its socket open.
-    return server.on('tlsClientError', (_, socket) => socket.destroy())
-  }
-
-  #createHttp2Server(): Http2Server {
-    const settings = { maxConcurrentStreams: MAX_HTTP2_STREAMS, maxHeaderListSize: MAX_REQUEST_HEAD_BYTES }
-    // Node counts a queued body against the session, though here it is the store's memory and not a copy.
-    const maxSessionMemory = Math.ceil((MAX_HTTP2_STREAMS * this.context.config.cache.maxPageSize) / 1e6)
-    const server = createHttp2Server({
-      settings,
-      maxSessionMemory,
-      maxHeaderListPairs: 1000,
-      maxSendHeaderBlockLength: 128 * 1024,
-    })
-    server.on('request', (incoming, outgoing) => this.#app.routing(incoming as never, outgoing as never))
-    server.on('session', (session) => {
-      this.#sessions.add(session)
-      session.once('close', () => this.#sessions.delete(session))
-      // In place of Node's own listener, which would cut off streams that wait for the origin.
-      session.removeAllListeners('timeout').setTimeout(TIMEOUTS.idle * 1000, () => session.close())
-    })
-    return server
   }
 }

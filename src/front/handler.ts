@@ -6,9 +6,21 @@ import { field } from '../policy/fields.js'
 import { isEventStream } from '../policy/lifetime.js'
 import { type Ask, classify } from '../policy/request.js'
 import { answer, hit } from '../proxy/gate.js'
-import { errorResponse, hitNote, pageResponse, type Response, serialiseHead } from '../proxy/response.js'
+import {
+  discard,
+  errorResponse,
+  hitNote,
+  pageResponse,
+  type Response,
+  serialiseHead,
+} from '../proxy/response.js'
 import { headOf, type Incoming, isWellFormed } from './incoming.js'
 import { isGone, type Outgoing, writeInterim, writeResponse } from './outgoing.js'
+
+/** Undefined for a stream of unknown length. */
+function sizeOf({ body, headers }: Response): number | undefined {
+  return Buffer.isBuffer(body) ? body.length : Number(field(headers, 'content-length')) || undefined
+}
 
 /** Answers the requests that reach the HTTP server. */
 export class Handler {
@@ -23,36 +35,35 @@ export class Handler {
   /** Never rejects. */
   async handle(incoming: Incoming, target: string, outgoing: Outgoing): Promise<void> {
     const { context } = this.#lane
+    let response: Response | undefined
     try {
       const askedAt = context.clock.now()
       const head = headOf(incoming, target)
       const wellFormed = isWellFormed(head)
       const hasHost = incoming.httpVersion === '1.0' || field(head.headers, 'host') !== undefined
       const ask = wellFormed && hasHost ? classify(context.rules, head) : undefined
-      const response = ask
+      response = ask
         ? await this.#respond(ask, incoming, outgoing)
         : this.#refuse(head.method, wellFormed ? 'bad-host' : 'bad-request', askedAt)
-      if (response.tunnel && !isGone(outgoing)) this.#tunnel(incoming.socket, response, response.tunnel)
-      else {
-        if (isEventStream(response.headers)) this.#trackEndless(outgoing)
-        // The rest of an unread body would be taken for the next request.
-        const readAll = !head.hasBody || (incoming.complete && incoming.readableLength === 0)
-        writeResponse(
-          outgoing,
-          response,
-          ask !== undefined && readAll && !head.upgrade && !this.#lane.draining,
-        )
-      }
-      const length = field(response.headers, 'content-length')
-      const bytes = Buffer.isBuffer(response.body)
-        ? response.body.length
-        : length
-          ? Number(length)
-          : undefined
-      if (ask) this.#lane.accessLog?.write(ask, response.status, bytes, response.note, askedAt)
+      // The rest of an unread body would be taken for the next request.
+      const readAll = !head.hasBody || (incoming.complete && incoming.readableLength === 0)
+      this.#send(response, incoming, outgoing, ask !== undefined && readAll && !head.upgrade)
+      if (ask) this.#lane.accessLog?.write(ask, response.status, sizeOf(response), response.note, askedAt)
     } catch (err) {
       context.log.error({ err }, 'cannot answer')
+      if (response) discard(response)
       outgoing.destroy()
+    }
+  }
+
+  #send(response: Response, incoming: Incoming, outgoing: Outgoing, mayKeepAlive: boolean): void {
+    const { context, draining } = this.#lane
+    if (isGone(outgoing)) discard(response)
+    else if (response.tunnel) this.#tunnel(incoming.socket, response, response.tunnel)
+    else {
+      if (response.page) outgoing.once('close', context.store.hold(response.page))
+      else if (isEventStream(response.headers)) this.#trackEndless(outgoing)
+      writeResponse(outgoing, response, mayKeepAlive && !draining)
     }
   }
 

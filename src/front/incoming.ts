@@ -1,7 +1,7 @@
 import { IncomingMessage, validateHeaderName, validateHeaderValue } from 'node:http'
 import { Http2ServerRequest } from 'node:http2'
 import { Bridge } from '../lane/bridge.js'
-import { peerOf } from '../lane/connection.js'
+import { SocketPeer } from '../lane/peer.js'
 import { cookieOf } from '../policy/cookies.js'
 import { eachField, endToEnd, field, without } from '../policy/fields.js'
 import type { RequestHead } from '../policy/request.js'
@@ -56,7 +56,7 @@ export function isWellFormed({ target, headers }: RequestHead): boolean {
 export function headOf(request: Incoming, target: string): RequestHead {
   const method = request.method as string
   const { socket } = request
-  const peer = socket instanceof Bridge ? socket.peer : peerOf(socket)
+  const peer = socket instanceof Bridge ? socket.peer : new SocketPeer(socket)
   // Once the socket has closed, its address can no longer be had.
   void peer.address
   if (request instanceof Http2ServerRequest) {

@@ -4,7 +4,7 @@ import { Bridge } from '../lane/bridge.js'
 import { TIMEOUTS } from '../lane/connections.js'
 import { eachField, type Fields, field } from '../policy/fields.js'
 import { isEventStream } from '../policy/lifetime.js'
-import { EMPTY, type Response, serialiseHead } from '../proxy/response.js'
+import { discard, EMPTY, type Response, serialiseHead } from '../proxy/response.js'
 
 export type Outgoing = ServerResponse | Http2ServerResponse
 
@@ -68,9 +68,7 @@ function writeHttp1(
 }
 
 export function writeResponse(outgoing: Outgoing, response: Response, mayKeepAlive: boolean): void {
-  if (isGone(outgoing)) {
-    response.tunnel?.destroy()
-    if (!Buffer.isBuffer(response.body)) response.body.close()
-  } else if (outgoing instanceof Http2ServerResponse) writeHttp2(outgoing, response)
+  if (isGone(outgoing)) discard(response)
+  else if (outgoing instanceof Http2ServerResponse) writeHttp2(outgoing, response)
   else writeHttp1(outgoing, response, mayKeepAlive)
 }

@@ -62,3 +62,9 @@ export interface Coordinator {
   /** Listeners also hear their own member's purges. Returns a function that stops listening. */
   onPurge(listener: PurgeListener): () => void
 }
+
+/** Where a hub keeps copies for members that ask later. Its owner applies purges to it. */
+export interface Shelf {
+  get(request: ClaimRequest): Copy | undefined
+  put(copy: Copy): void
+}

@@ -21,8 +21,11 @@ export interface Job<T> {
   /** The id of the copy that is to be replaced. */
   have?: string
   lockTimeout: number
-  /** Must call `mayStart` as it leaves the queue, and fail if that says no. Must not reject. */
-  build(urgency: Urgency, mayStart: () => boolean): Promise<Landing<T>>
+  /**
+   * Must call `mayStart` as it leaves the queue, and fail if that says no. Must not reject. It is overruled
+   * once a parallel build has found that the value cannot be shared.
+   */
+  build(urgency: Urgency, mayStart: () => boolean, isOverruled: () => boolean): Promise<Landing<T>>
   /** Takes in another member's copy. Undefined if that does not spare the build. */
   adopt(copy: Copy): T | undefined
   /** Whether the callers have something to fall back on, so that a retry is not worth their wait. */
@@ -129,13 +132,14 @@ class Flight<T> {
     this.#builds++
     this.#queued = claim
     this.#building.add(claim)
-    const landing = await this.job.build(this.#urgency, () => {
+    const mayStart = () => {
       if (this.#landed) return false
       this.#queued = undefined
       claim.start()
       this.#standBy()
       return true
-    })
+    }
+    const landing = await this.job.build(this.#urgency, mayStart, () => this.#landed?.kind === 'private')
     if (this.#queued === claim) this.#queued = undefined
     if (landing.kind === 'failed') {
       this.#building.delete(claim)

@@ -1,11 +1,9 @@
 import { type Advice, adviceFor, type Cause } from '../admin/advice.js'
-import type { Config } from '../config/schema.js'
-import { parseDirectives } from '../policy/directives.js'
 import { field, without } from '../policy/fields.js'
-import { isFailure, judgeResponse, type Lifetime } from '../policy/lifetime.js'
+import { isDenied, isFailure, judgeResponse, type Lifetime } from '../policy/lifetime.js'
 import { isPurge } from '../policy/purge-request.js'
 import { lifetimeSources } from '../policy/reasons.js'
-import { type Ask, keyOf } from '../policy/request.js'
+import { type Ask, keyOf, wishOf } from '../policy/request.js'
 import type { Route } from '../policy/rules.js'
 import { nameOf, pathOf } from '../policy/target.js'
 import { varyNames } from '../policy/vary.js'
@@ -83,8 +81,7 @@ export function decideByRequest(ask: Ask): Decision | undefined {
     const decision = refusal(ask, ask.objection.reason, ask.objection.names)
     return { ...decision, explanation: decision.explanation + (EXCEPTIONS[ask.mayUse] ?? '') }
   }
-  const wishes = parseDirectives(field(ask.head.headers, 'cache-control'))
-  if (!wishes.has('no-store')) return undefined
+  if (wishOf(ask) !== 'no-store') return undefined
   const decision = refusal(ask, 'request-no-store')
   return {
     ...decision,
@@ -99,10 +96,10 @@ export function decideByAnswer(ask: Ask, answer: Answer): Decision {
     const explanation = 'The origin failed. Visitors get a stale copy if one is allowed, or else the error.'
     return { shared: false, reason: 'origin-error', explanation }
   }
-  if (ask.anonymous && (status === 401 || status === 403)) {
+  if (verdict.kind === 'refuse' && isDenied(ask, status)) {
     const explanation =
       'The origin refuses a fetch that names no visitor, so each visitor asks for themselves.'
-    return { shared: false, reason: verdict.kind === 'refuse' ? verdict.reason : 'status', explanation }
+    return { shared: false, reason: verdict.reason, explanation }
   }
   if (verdict.kind !== 'share')
     return refusal(ask, verdict.reason, verdict.reason === 'set-cookie' ? cookiesSet(answer) : [])
@@ -121,9 +118,4 @@ export function responseSide(answer: Answer): ResponseSide {
     setsCookies: cookiesSet(answer),
     vary: varyNames(headers),
   }
-}
-
-/** The largest body that the proxy would store. */
-export function largestPage(config: Config): number {
-  return Math.min(config.cache.maxPageSize, config.cache.maxMemory / 2)
 }

@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import { Duplex } from 'node:stream'
 import type { Peer } from '../policy/traits.js'
-import type { Response } from '../proxy/response.js'
+import { discard, type Response } from '../proxy/response.js'
 
 interface Owner {
   readonly peer: Peer
@@ -25,12 +25,19 @@ export class Bridge extends Duplex {
   /** The answer to the next request, when the lane has it already and it must be streamed. */
   prepared: Response | undefined
 
+  #latest: ServerResponse | 'tunnel' | undefined
+
   constructor(private readonly owner: Owner) {
     super({ decodeStrings: false })
   }
 
   get peer(): Peer {
     return this.owner.peer
+  }
+
+  /** Whether an answer has begun and not ended. */
+  get streaming(): boolean {
+    return this.#latest === 'tunnel' || (this.unanswered > 0 && Boolean(this.#latest?.headersSent))
   }
 
   feed(bytes: Buffer): void {
@@ -40,6 +47,7 @@ export class Bridge extends Duplex {
   track(response?: ServerResponse): void {
     this.requests++
     this.unanswered++
+    this.#latest = response ?? 'tunnel'
     response?.once('close', () => {
       this.unanswered--
       this.owner.proceed()
@@ -72,7 +80,7 @@ export class Bridge extends Duplex {
   }
 
   override _destroy(_error: Error | null, done: Done): void {
-    if (this.prepared && !Buffer.isBuffer(this.prepared.body)) this.prepared.body.close()
+    if (this.prepared) discard(this.prepared)
     if (!this.writableFinished) this.owner.socket.destroy()
     // The socket's own error is not the HTTP server's business.
     done()

@@ -1,5 +1,19 @@
+import type { Socket } from 'node:net'
 import type { Clock } from '../herd/clock.js'
-import type { Connection } from './connection.js'
+
+/** Whatever takes up a visitor's socket. */
+export interface Occupant {
+  readonly socket: Socket
+  /** Whether the client is owed an answer. */
+  readonly busy: boolean
+  /** Whether a whole request has ever come. */
+  readonly used: boolean
+  readonly closing: boolean
+  /** Sweeps since the client last sent something, or was last owed something. */
+  quietSweeps: number
+  /** Tells the client to send no more requests. */
+  drain?(): void
+}
 
 const SWEEP_MS = 1000
 
@@ -21,14 +35,14 @@ const MAX_SEARCH = 128
 /** The open connections: their number and their timeouts, kept without a timer for each. */
 export class Connections {
   /** Oldest first. */
-  readonly #open = new Set<Connection>()
+  readonly #open = new Set<Occupant>()
   readonly #clock: Clock
-  readonly #max: number
   #cancelSweep: (() => void) | undefined
+  max: number
 
   constructor(clock: Clock, max: number) {
     this.#clock = clock
-    this.#max = max
+    this.max = max
   }
 
   get size(): number {
@@ -36,15 +50,23 @@ export class Connections {
   }
 
   /** At the limit an idle connection makes way, so that idlers cannot lock visitors out. */
-  add(connection: Connection): void {
+  add(connection: Occupant): void {
     const { socket } = connection
-    if (this.#open.size >= this.#max && !this.#evictIdler()) {
+    if (this.#open.size >= this.max && !this.#evictIdler()) {
       socket.destroy()
       return
     }
     this.#open.add(connection)
     socket.on('close', () => this.#open.delete(connection))
     this.#cancelSweep ??= this.#clock.after(SWEEP_MS, () => this.#sweep())
+  }
+
+  remove(connection: Occupant): void {
+    this.#open.delete(connection)
+  }
+
+  drain(): void {
+    for (const connection of this.#open) connection.drain?.()
   }
 
   closeIdle(): void {

@@ -1,9 +1,9 @@
 import { inspect } from 'node:util'
 import { z } from 'zod'
-import { redisUrl } from '../cluster/redis-url.js'
+import { redisUrl } from '../config/redis-url.js'
 import { parseDuration, timeLimit } from '../config/units.js'
 import type { Clock } from '../herd/clock.js'
-import { remembering } from '../policy/rules.js'
+import { remembering } from '../policy/memo.js'
 
 /** Text with a unit, such as '500ms', '60s' or '10m', or a number of milliseconds. */
 export type Duration = string | number

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino'
-import type { Status } from '../admin/control.js'
 import type { ConfigInput } from '../config/schema.js'
+import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 
 export interface ProxyOptions {

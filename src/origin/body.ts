@@ -16,6 +16,8 @@ export interface Keeper {
   admit(bytes: number): boolean
   /** Called once: with the whole body, or with why there is none. */
   done(outcome: readonly Buffer[] | 'refused' | 'cut'): void
+  /** Called once, after `done`, when no reader has any of what was kept left to take. */
+  freed(): void
 }
 
 /** How far the source may run ahead of the slowest reader, once the body is not being kept. */
@@ -71,9 +73,16 @@ export class Reader {
     }
     const { state } = this.#body
     if (state === 'arriving' || (state === 'whole' && this.#queue.length > 0)) return
+    if (state === 'cut') this.cut()
+    else {
+      this.close()
+      sink.end()
+    }
+  }
+
+  cut(): void {
     this.close()
-    if (state === 'whole') sink.end()
-    else this.#onCut?.()
+    this.#onCut?.()
   }
 }
 
@@ -91,6 +100,8 @@ export class Body {
   /** Everything so far. Unset once readers can no longer join. */
   #received: Buffer[] | undefined = []
   #keeper: Keeper | undefined
+  #onFreed: (() => void) | undefined
+  #onBegun: (() => void) | undefined
   #onRest: (() => void) | undefined
   #released = false
   #paused = false
@@ -120,6 +131,7 @@ export class Body {
     this.#received?.push(chunk)
     for (const reader of this.#readers) reader.add(chunk)
     this.#paused = this.#isCongested()
+    this.#onBegun?.()
     if (this.#paused) this.#onRest?.()
     return !this.#paused
   }
@@ -129,7 +141,17 @@ export class Body {
     this.state = state
     this.#stopKeeping(state === 'whole' && this.#received ? this.#received : 'cut')
     for (const reader of this.#readers) reader.flush()
+    this.#onBegun?.()
     this.#onRest?.()
+  }
+
+  /** Waits for the first byte, or the end. */
+  async begun(): Promise<void> {
+    if (this.state !== 'arriving' || this.size > 0) return
+    await new Promise<void>((resolve) => {
+      this.#onBegun = resolve
+    })
+    this.#onBegun = undefined
   }
 
   /**
@@ -171,20 +193,36 @@ export class Body {
     })
   }
 
+  /** Breaks off the readers who are holding up others. */
+  dropLaggards(): void {
+    const laggards = [...this.#readers].filter((reader) => reader.queued > WINDOW_BYTES)
+    if (laggards.length < this.#readers.size) for (const reader of laggards) reader.cut()
+  }
+
   readerMoved(): void {
     if (!this.#paused || this.#isCongested()) return
     this.#paused = false
+    this.#free()
     this.#source.resume()
   }
 
   readerLeft(reader: Reader): void {
-    if (this.#readers.delete(reader)) this.#letGo()
+    if (!this.#readers.delete(reader)) return
+    if (this.#readers.size === 0) this.#free()
+    this.#letGo()
+  }
+
+  #free(): void {
+    this.#onFreed?.()
+    this.#onFreed = undefined
   }
 
   #stopKeeping(outcome: Parameters<Keeper['done']>[0]): void {
     const keeper = this.#keeper
     if (!keeper) return
     this.#keeper = undefined
+    this.#onFreed = keeper.freed
+    if (this.#readers.size === 0) this.#free()
     keeper.done(outcome)
     // Not at once: those who waited for the keeping to end may want to read on, and the source is mid-write.
     if (this.#released) this.release()

@@ -16,7 +16,8 @@ export function decoded(body: Body, coding: string): Body | undefined {
   const plain = new Body({ resume: () => decoder.resume(), abort: () => decoder.destroy() })
   decoder.on('data', (chunk: Buffer) => plain.push(chunk) || decoder.pause())
   decoder.on('end', () => plain.end('whole'))
-  decoder.on('error', () => plain.end('cut'))
+  // zlib finds fault with no input at all, which is how origins send an empty body.
+  decoder.on('error', () => plain.end(body.size === 0 && body.state === 'whole' ? 'whole' : 'cut'))
   decoder.on('close', () => plain.end('cut'))
   body.reader()?.pipe(decoder, () => decoder.destroy())
   body.release()

@@ -52,11 +52,13 @@ export const UNWANTED = 'unwanted'
 
 /** A client that holds things up for this long loses its slot (rule 16). */
 const STALL_MS = 100
+/** One who takes nothing for this long, while others wait for the same body, is broken off. */
+const LAGGARD_MS = 4000
 const RETRY_AFTER_MS = 1000
 const NONE: readonly Server[] = []
 
 const latin1 = (raw: readonly (Buffer | string)[]) => raw.map((part) => part.toString('latin1'))
-const unsent = (status: number, reason: string): Reply => ({
+export const unsent = (status: number, reason: string): Extract<Reply, { kind: 'failed' }> => ({
   kind: 'failed',
   failure: { status, reason, responded: false, retryIn: RETRY_AFTER_MS },
 })
@@ -75,10 +77,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #abort: ((error?: Error) => void) | undefined
   #cancelTimeout: (() => void) | undefined
   #cancelStall: (() => void) | undefined
+  #cancelPatience: (() => void) | undefined
   #sentAt = 0
   #heardAt = 0
-  /** Whether the wait is the client's doing, so not the origin's silence. */
-  #clientsTurn = false
+  /** Set while the wait is the client's doing, so not the origin's silence. */
+  #stalledAt: number | undefined
+  #stalledFor = 0
   #replayable: boolean
   #over = false
 
@@ -145,28 +149,51 @@ export class Exchange implements Dispatcher.DispatchHandler {
     while (!upload.complete) {
       this.#waitForClient()
       const part = await upload.next()
-      // The origin starts to work when it has the last byte, so that waits for a slot.
-      if (upload.complete && !this.#slot && !this.#over) {
-        const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
-        if (admission !== 'granted') return this.#finish(unsent(503, admission))
-      }
-      this.#clientIsBack(upload.complete)
+      this.#clientIsBack()
+      if (upload.complete) await this.#regainSlot()
+      if (this.#over) return
       if (part.length > 0) yield part
     }
   }
 
-  /** The stall timer is not reset by each part, or a steady trickle would keep its slot. */
-  #waitForClient(): void {
-    this.#clientsTurn = true
-    if (this.#slot) this.#cancelStall ??= this.#link.clock.after(STALL_MS, () => this.#releaseSlot())
+  /** The origin starts to work when it has the last byte, so that waits for a slot. */
+  async #regainSlot(): Promise<void> {
+    if (!this.#slot && !this.#over) {
+      this.#stalledAt = this.#link.clock.now()
+      const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
+      if (admission !== 'granted') this.#finish(unsent(503, admission))
+    }
+    this.#heardAt = this.#link.clock.now()
+    this.#stalledAt = undefined
+    this.#stalledFor = 0
   }
 
-  #clientIsBack(forGood: boolean): void {
-    this.#clientsTurn = false
+  /** The waits add up, or a steady trickle would keep its slot. */
+  #waitForClient(): void {
+    const { clock } = this.#link
+    this.#stalledAt ??= clock.now()
+    if (this.#slot) this.#cancelStall ??= clock.after(STALL_MS - this.#stalledFor, () => this.#releaseSlot())
+  }
+
+  #clientIsBack(): void {
     this.#heardAt = this.#link.clock.now()
-    if (!forGood) return
+    this.#stalledFor = Math.min(
+      STALL_MS,
+      this.#stalledFor + this.#heardAt - (this.#stalledAt ?? this.#heardAt),
+    )
+    this.#stalledAt = undefined
     this.#cancelStall?.()
     this.#cancelStall = undefined
+    this.#cancelPatience?.()
+    this.#cancelPatience = undefined
+    if (this.#stalledFor === STALL_MS) this.#releaseSlot()
+  }
+
+  #watchLaggards(): void {
+    this.#cancelPatience = this.#link.clock.after(LAGGARD_MS, () => {
+      this.#watchLaggards()
+      this.#body?.dropLaggards()
+    })
   }
 
   #releaseSlot(): void {
@@ -175,7 +202,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   #silentFor(): number {
-    return this.#clientsTurn ? 0 : this.#link.clock.now() - this.#heardAt
+    return this.#stalledAt !== undefined ? 0 : this.#link.clock.now() - this.#heardAt
   }
 
   #watchSilence(delay: number): void {
@@ -198,6 +225,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.#server) this.#server.active--
     this.#cancelTimeout?.()
     this.#cancelStall?.()
+    this.#cancelPatience?.()
     this.#abort?.()
     this.#body?.end(state)
     if (reply) this.#reply.resolve(reply)
@@ -219,6 +247,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
       this.#request.onInterim?.(status, headers)
       return true
     }
+    // A stream can last for days, and through these it would keep every later purge in memory.
+    this.#request.mayStart = undefined
+    this.#request.onInterim = undefined
     const receivedAt = clock.now()
     const delay = receivedAt - this.#sentAt
     // RFC 9110 §6.6.1
@@ -232,7 +263,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     }
     const body = new Body({
       resume: () => {
-        this.#clientIsBack(false)
+        this.#clientIsBack()
         if (!this.#over) resume()
       },
       abort: () => this.#finish(undefined),
@@ -247,6 +278,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#heardAt = this.#link.clock.now()
     if (chunk.length === 0 || this.#body?.push(chunk)) return true
     this.#waitForClient()
+    if (!this.#cancelPatience) this.#watchLaggards()
     return false
   }
 

@@ -4,7 +4,7 @@ import type { Config } from '../config/schema.js'
 import { backoffDelay } from '../herd/backoff.js'
 import { skipContinue } from './continue.js'
 
-export const MAX_RESPONSE_HEAD_BYTES = 64 * 1024
+const MAX_RESPONSE_HEAD_BYTES = 64 * 1024
 const CONNECT_TIMEOUT_MS = 5000
 /** Gateway errors in a row that mean a server's PHP is gone, rather than that one page is broken. */
 const STRIKES = 3

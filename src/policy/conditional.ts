@@ -2,7 +2,7 @@ import Negotiator from 'negotiator'
 import parseRange from 'range-parser'
 import { type Fields, field, without } from './fields.js'
 import { parseHttpDate } from './http-date.js'
-import { remembering } from './rules.js'
+import { remembering } from './memo.js'
 
 const opaque = (etag: string) => etag.replace(/^W\//i, '')
 

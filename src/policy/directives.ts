@@ -7,7 +7,8 @@ export type Directives = Map<string, string>
 /** The name that Herdgate answers to in Surrogate-Control. */
 export const SURROGATE_NAME = 'herdgate'
 
-const MEMBER = /(?:[^,"]|"(?:[^"\\]|\\.)*"|")+/g
+/** A quote that does not close soon is taken for a plain character, which keeps the search linear. */
+const MEMBER = /(?:[^,"]|"(?:[^"\\]|\\.){0,256}"|")+/g
 const SECONDS_DIRECTIVES = ['max-age', 's-maxage', 'stale-while-revalidate', 'stale-if-error']
 const MAX_SECONDS = 2 ** 31
 

@@ -56,9 +56,9 @@ const HOP_BY_HOP = new Set([
 
 /** Drops the fields that describe one connection (RFC 9110 §7.6.1). */
 export function endToEnd(fields: Fields): string[] {
-  const named = tokens(field(fields, 'connection'))
+  const named = new Set(tokens(field(fields, 'connection')))
   return without(
     fields,
-    (name) => HOP_BY_HOP.has(name) || (named.includes(name) && name !== 'host' && name !== 'content-length'),
+    (name) => HOP_BY_HOP.has(name) || (named.has(name) && name !== 'host' && name !== 'content-length'),
   )
 }

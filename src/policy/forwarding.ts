@@ -1,8 +1,9 @@
 import { isIP } from 'node:net'
 import { SURROGATE_NAME } from './directives.js'
 import { dashed, eachField, field, without } from './fields.js'
+import { remembering } from './memo.js'
 import { type Ask, NOBODY, type RequestHead } from './request.js'
-import { type Rules, remembering } from './rules.js'
+import type { Rules } from './rules.js'
 
 /** Proxy Cache Purge tags its pages only once it sees the `vhp` member. */
 const CAPABILITY = `${SURROGATE_NAME}="Surrogate/1.0", vhp="Surrogate/1.0 tags/1"`
@@ -40,9 +41,10 @@ const sharingOf = remembering((lowerName) => {
 })
 
 /** Whether a shared fetch leaves this header out. */
-export function isUnshared(lowerName: string, anonymous: boolean): boolean {
+export function isUnshared(lowerName: string, { anonymous, rules, head }: Ask): boolean {
   const sharing = sharingOf(lowerName)
-  return sharing === 'never' || (anonymous && sharing === 'names-visitor')
+  if (sharing !== 'names-visitor') return sharing === 'never'
+  return anonymous || (PROXY_CLAIM.test(dashed(lowerName)) && !rules.isTrustedProxy(head.peer.address))
 }
 
 /** The addresses that a request was relayed for, as its X-Forwarded-For names them, nearest last. */
@@ -63,7 +65,7 @@ export function shareableHeaders(ask: Ask): string[] {
   // One line for each name, so that the origin reads the same value as the key did.
   const lines = new Map<string, [name: string, value: string]>()
   eachField(ask.head.headers, (lowerName, value, name) => {
-    if (lowerName === 'host' || lowerName === 'cookie' || isUnshared(lowerName, ask.anonymous)) return
+    if (lowerName === 'host' || lowerName === 'cookie' || isUnshared(lowerName, ask)) return
     const before = lines.get(lowerName)?.[1]
     lines.set(lowerName, [name, before ? `${before}, ${value}` : value])
   })
@@ -108,7 +110,7 @@ export function isPlain(ask: Ask): boolean {
   let plain = true
   eachField(ask.head.headers, (name, value) => {
     if (name === 'host') plain &&= value === ask.host
-    else if (name !== 'x-forwarded-proto' && !PARTIAL.test(name)) plain &&= !isUnshared(name, false)
+    else if (name !== 'x-forwarded-proto' && !PARTIAL.test(name)) plain &&= !isUnshared(name, ask)
   })
   return plain
 }

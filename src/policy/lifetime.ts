@@ -51,6 +51,15 @@ const NEVER_STORED = new Set([206, 304, 412, 416, 431])
 
 export const isFailure = (status: number): boolean => status >= 500 || status === 429
 
+export const isRedirect = (status: number): boolean => status >= 300 && status < 400
+
+/** A visitor's write invalidates a lifetime that the origin gave, but not one that was supplied (rule 7). */
+export const isVolatile = (source: LifetimeSource): boolean => source === 'declared' || source === 'heuristic'
+
+/** A visitor may be allowed what nobody is (rule 6). */
+export const isDenied = (ask: Ask, status: number): boolean =>
+  ask.anonymous && (status === 401 || status === 403)
+
 export const isEventStream = (headers: Fields): boolean =>
   /^text\/event-stream/i.test(field(headers, 'content-type') ?? '')
 
@@ -98,16 +107,19 @@ function heuristicLifetime(
 }
 
 function redirectsToItself(ask: Ask, { status, headers }: ResponseHead): boolean {
-  const location = status === 200 ? undefined : field(headers, 'location')
+  const location = isRedirect(status) ? field(headers, 'location') : undefined
   if (location === undefined) return false
   const destination = classifyUrl(ask.rules, URL.parse(location, urlOf(ask))?.href ?? '')
   return destination !== undefined && urlOf(destination) === URL.parse(urlOf(ask))?.href
 }
 
 /** What no route or preset can overrule. */
-function firmRefusal(ask: Ask, { status, headers }: ResponseHead, directives: Directives) {
+function firmRefusal(ask: Ask, response: ResponseHead, directives: Directives) {
+  const { status, headers } = response
   if (field(headers, 'set-cookie') !== undefined) return 'set-cookie'
   if (isEventStream(headers)) return 'event-stream'
+  if (redirectsToItself(ask, response)) return 'self-redirect'
+  if (isDenied(ask, status)) return 'status'
   const vary = tokens(field(headers, 'vary'))
   if (vary.includes('*')) return 'vary-star'
   if (NEVER_STORED.has(status) || (directives.has('must-understand') && !UNDERSTOOD.has(status)))
@@ -192,8 +204,7 @@ export function judgeResponse(ask: Ask, response: ResponseHead): Verdict {
 
   const supplied = route?.ttl ?? (declared === undefined ? preset?.ttl : undefined)
   const suppliable = supplied !== undefined && SUPPLIABLE.has(status)
-  const looping = suppliable && redirectsToItself(ask, response)
-  if (suppliable && !looping && (!refusal || route?.override)) {
+  if (suppliable && (!refusal || route?.override)) {
     if (supplied === 0) return withhold('expired')
     return share(
       route?.ttl === undefined ? 'preset' : 'route-ttl',
@@ -202,11 +213,15 @@ export function judgeResponse(ask: Ask, response: ResponseHead): Verdict {
     )
   }
   if (refusal) return withhold(refusal)
-  if (looping) return { kind: 'refuse', reason: 'self-redirect' }
 
   const lifetime = declared ?? heuristicLifetime(response, date, directives)
   if (lifetime <= 0) return { kind: 'refuse', reason: SUPPLIABLE.has(status) ? 'no-lifetime' : 'status' }
   const windows = staleWindows(ask, directives, undefined)
   if (lifetime - age + windows.staleWhileRevalidate <= 0) return withhold('expired')
   return share(declared === undefined ? 'heuristic' : 'declared', lifetime - age, windows)
+}
+
+/** Whether the answer to a shared fetch is due to what was left out of it, so is of no use even to its asker. */
+export function mustAskAgain(ask: Ask, response: ResponseHead): boolean {
+  return isDenied(ask, response.status) || (ask.removedQuery !== '' && redirectsToItself(ask, response))
 }

@@ -3,7 +3,7 @@ export const passReasons = {
   method: 'Only GET and HEAD are answered from the cache.',
   'request-body': 'The request has a body.',
   upgrade: 'The request opens a WebSocket or another protocol.',
-  'odd-target': 'The request has no Host, or its target is not a plain path.',
+  'odd-target': 'The request has no Host, or its target is not a plain path of at most 2,048 bytes.',
   precondition: 'Only the origin can judge If-Match and If-Unmodified-Since.',
   route: 'A route says cache: false.',
   path: 'The preset knows this path to be personal or to change state.',

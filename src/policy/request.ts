@@ -1,5 +1,5 @@
 import { cookieOf, readCookies } from './cookies.js'
-import type { Fields } from './fields.js'
+import { type Fields, field, tokens } from './fields.js'
 import type { PassReason } from './reasons.js'
 import type { Route, Rules } from './rules.js'
 import { addressOf, type Objection, readTarget, splitUrl, stronger } from './target.js'
@@ -98,6 +98,14 @@ export function classify(
   }
 }
 
+/** What a visitor's Cache-Control changes about a miss. A reload changes nothing, however it is worded (rule 7). */
+export function wishOf({ head }: Ask): 'only-if-cached' | 'no-store' | undefined {
+  const wishes = tokens(field(head.headers, 'cache-control'))
+  if (wishes.includes('only-if-cached')) return 'only-if-cached'
+  const isReload = wishes.includes('no-cache') || wishes.includes('max-age=0')
+  return wishes.includes('no-store') && !isReload ? 'no-store' : undefined
+}
+
 export type PageIdentity = Pick<Ask, 'scheme' | 'host' | 'target' | 'variant'>
 
 export function urlOf({ scheme, host, target }: PageIdentity): string {
@@ -111,6 +119,14 @@ export function keyOf(page: PageIdentity): string {
 
 /** The address that stands in for a visitor. It is reserved for documentation (RFC 5737), so on no allow list. */
 export const NOBODY = '192.0.2.1'
+
+/** The headers of a made-up request, as from a desktop browser. */
+export const DESKTOP = [
+  'User-Agent',
+  'Mozilla/5.0 (compatible; Herdgate)',
+  'Accept',
+  'text/html,application/xhtml+xml,*/*;q=0.8',
+]
 
 /** A GET that Herdgate makes up, for warming or a refresh. */
 export function madeUpHead(peer: Peer, target: string, headers: Fields): RequestHead {

@@ -1,6 +1,7 @@
 import picomatch from 'picomatch'
 import proxyAddr from 'proxy-addr'
 import { dashed } from './fields.js'
+import { remembering } from './memo.js'
 
 export interface Windows {
   ttl?: number
@@ -67,28 +68,15 @@ export interface Rules {
   mayPurge(address: string): boolean
 }
 
-const MAX_REMEMBERED = 1024
-const MAX_REMEMBERED_LENGTH = 128
-
-/** Answers the same few names again and again at the cost of one lookup. */
-export function remembering<T>(decide: (name: string) => T): (name: string) => T {
-  const answers = new Map<string, T>()
-  return (name) => {
-    let answer = answers.get(name)
-    if (answer !== undefined) return answer
-    answer = decide(name)
-    if (answers.size >= MAX_REMEMBERED) answers.clear()
-    // Copied, since a slice would keep the whole request in memory.
-    if (name.length <= MAX_REMEMBERED_LENGTH)
-      answers.set(Buffer.from(name, 'latin1').toString('latin1'), answer)
-    return answer
-  }
-}
-
 const GLOB = { dot: true, nobracket: true, noextglob: true, nonegate: true, windows: false }
 
 function nameMatcher(globs: string[], nocase = false): (name: string) => boolean {
-  return globs.length > 0 ? picomatch(globs, { ...GLOB, nocase }) : () => false
+  if (globs.length === 0) return () => false
+  const anyOf = new RegExp(
+    globs.map((glob) => picomatch.makeRe(glob, GLOB).source).join('|'),
+    nocase ? 'i' : '',
+  )
+  return (name) => anyOf.test(name) || globs.includes(name)
 }
 
 function addressMatcher(ranges: string[]): (address: string) => boolean {
@@ -128,7 +116,9 @@ function compileRoute(route: Route): CompiledRoute {
 /** The name under which PHP files a parameter: decoded, with no index, and `_` for dots and spaces. */
 export function phpName(name: string): string {
   const decoded = percentDecoded(name.replaceAll('+', ' ')).trimStart()
-  return decoded.replace(/(?:\0|\[.*\]).*$/s, '').replace(/[. []/g, '_')
+  const [whole = ''] = decoded.split('\0', 1)
+  const open = whole.indexOf('[')
+  return (open >= 0 && whole.includes(']', open) ? whole.slice(0, open) : whole).replace(/[. []/g, '_')
 }
 
 export function compileRules(source: RuleSource): Rules {

@@ -1,7 +1,7 @@
 import { removedCookies } from './cookies.js'
 import type { Directives } from './directives.js'
 import { eachField, type Fields, field, tokens, without } from './fields.js'
-import { hasValidator } from './lifetime.js'
+import { hasValidator, isRedirect } from './lifetime.js'
 import { splitTags } from './purge-request.js'
 import type { Ask } from './request.js'
 import { nameOf } from './target.js'
@@ -95,8 +95,6 @@ function withParameters(location: string, query: string): string {
   if (missing.length === 0) return location
   return `${base}${base.includes('?') ? '&' : '?'}${missing.join('&')}${fragment}`
 }
-
-export const isRedirect = (status: number): boolean => status >= 300 && status < 400
 
 /** Gives a redirect the parameters that were removed from this visitor's request (rule 2). */
 export function withOwnParameters(ask: Ask, status: number, headers: Fields): Fields {

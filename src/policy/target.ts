@@ -37,6 +37,9 @@ export function withoutValues(target: string): string {
   return `${path}?${pairs.map((pair) => (pair.includes('=') ? `${nameOf(pair)}=` : '')).join('&')}`
 }
 
+/** A longer path passes unmatched: a glob with several `**` can take a power of its length. */
+const MAX_PATH_BYTES = 2048
+
 const RESPELLED = /[%\\;]|\/[./]/
 
 /** The paths that this one may be taken for: web servers follow `..`, each in its way, and WordPress does not. */
@@ -88,8 +91,10 @@ export function readTarget(rules: Rules, host: string, hostname: string, sent: s
   const path = pathOf(sent)
   const spellings = spellingsOf(path)
   let objection = objectToPath(rules, spellings)
-  let route = findRoute(rules, host, hostname, path, 'exact')
-  if (rules.hasPassRoutes) {
+  const overlong = path.length > MAX_PATH_BYTES
+  if (overlong) objection ??= { reason: 'odd-target', names: [], changesState: false }
+  let route = overlong ? undefined : findRoute(rules, host, hostname, path, 'exact')
+  if (rules.hasPassRoutes && !overlong) {
     for (const spelling of spellings) {
       const respelled = findRoute(rules, host, hostname, spelling, 'loose')
       if (respelled?.cache === false) route = respelled

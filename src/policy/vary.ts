@@ -26,7 +26,7 @@ function normalised(name: string, value: string): string {
 
 function sentValue(ask: Ask, name: string): string | null {
   if (name === 'x-forwarded-for' && !ask.anonymous) return visitorAddress(ask.rules, ask.head)
-  if (isUnshared(name, ask.anonymous)) return null
+  if (isUnshared(name, ask)) return null
   const values: string[] = []
   const wanted = dashed(name)
   eachField(ask.head.headers, (other, value) => {

@@ -1,7 +1,7 @@
+import { openLogStream } from '../logger.js'
 import { visitorAddress } from '../policy/forwarding.js'
 import type { Ask } from '../policy/request.js'
 import { withoutValues } from '../policy/target.js'
-import { openLogStream } from '../runtime/logger.js'
 import type { Context } from './context.js'
 import type { Note } from './response.js'
 

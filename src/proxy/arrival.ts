@@ -6,7 +6,8 @@ import { decoded } from '../origin/decoding.js'
 import type { OriginResponse } from '../origin/exchange.js'
 import { type Fields, field, without } from '../policy/fields.js'
 import { shareableHeaders, visitorAddress } from '../policy/forwarding.js'
-import type { Verdict } from '../policy/lifetime.js'
+import { isVolatile, type Verdict } from '../policy/lifetime.js'
+import { detached } from '../policy/memo.js'
 import { type Ask, NOBODY } from '../policy/request.js'
 import { mayTransform, recoded, splitWithheld, tagsOf } from '../policy/stored.js'
 import { varyNames, varySignature } from '../policy/vary.js'
@@ -14,9 +15,12 @@ import { copyOf } from '../store/copies.js'
 import { Page, type PageRecord, type Storable, type Terms } from '../store/page.js'
 import type { Context } from './context.js'
 
+/** Slow readers of large files must not keep ordinary pages out of the store. */
+const ALWAYS_ROOM_BYTES = 2 ** 20
+
 /** A response to a fetch that was made for sharing, from its head until it is stored or turns out not to be. */
 export class Arrival {
-  readonly labels: Labels
+  readonly labels: Labels & { tags: string[] }
   readonly varyNames: string[]
   readonly varySignature: string
   /** Fields that are only for the visitor who asked. */
@@ -52,18 +56,17 @@ export class Arrival {
       this.withheld = withheld
       this.#decode()
     }
-    const volatile = verdict.kind !== 'refuse' && ['declared', 'heuristic'].includes(verdict.lifetime.source)
+    const volatile = verdict.kind !== 'refuse' && isVolatile(verdict.lifetime.source)
     this.labels = { address: ask.address, tags: tagsOf(response.headers), volatile }
     this.varyNames = varyNames(this.headers)
     this.varySignature = varySignature(ask, this.varyNames)
   }
 
   get isTooLarge(): boolean {
-    return Math.max(this.body.size, Number(field(this.headers, 'content-length') ?? 0)) > this.#maxBytes
-  }
-
-  get #maxBytes(): number {
-    return Math.min(this.#context.config.cache.maxPageSize, this.#context.store.maxBodyBytes)
+    return (
+      Math.max(this.body.size, Number(field(this.headers, 'content-length') ?? 0)) >
+      this.#context.maxBodyBytes
+    )
   }
 
   /** Holds the body in memory until it is whole. The first call must come before its release takes effect. */
@@ -73,14 +76,14 @@ export class Arrival {
       let reserved = 0
       this.body.keep({
         admit: (bytes) => {
-          if (this.isTooLarge || !store.reserve(bytes)) return false
+          if (this.isTooLarge || (this.body.size > ALWAYS_ROOM_BYTES && store.spare < bytes)) return false
+          store.reserve(bytes)
           reserved += bytes
           return true
         },
-        done: (outcome) => {
-          store.reserve(-reserved)
-          resolve(outcome === 'refused' ? (this.isTooLarge ? 'too-large' : 'no-room') : outcome)
-        },
+        done: (outcome) =>
+          resolve(outcome === 'refused' ? (this.isTooLarge ? 'too-large' : 'no-room') : outcome),
+        freed: () => store.reserve(-reserved),
       })
     })
     return this.#collected
@@ -95,7 +98,7 @@ export class Arrival {
     if (chunks === 'cut') return { kind: 'failed', failure: CUT_SHORT }
     const page = new Page(
       this.#record(),
-      this.#ask.address,
+      detached(this.#ask.address),
       this.response.receivedAt,
       chunks,
       this.#terms,
@@ -125,28 +128,19 @@ export class Arrival {
     const { clock, rules } = this.#context
     const ask = this.#ask
     const { status, delay, receivedAt } = this.response
-    // A copy, since these are slices that would keep the visitor's whole request in memory.
-    const { scheme, host, target, variant, visitor } = JSON.parse(
-      JSON.stringify({
-        scheme: ask.scheme,
-        host: ask.host,
-        target: ask.target,
-        variant: ask.variant,
-        visitor: ask.anonymous ? NOBODY : visitorAddress(rules, ask.head),
-      }),
-    )
     return {
       id: randomUUID(),
-      scheme,
-      host,
-      target,
-      variant,
+      scheme: ask.scheme,
+      host: detached(ask.host),
+      target: detached(ask.target),
+      variant: detached(ask.variant),
       request: JSON.stringify(without(shareableHeaders(ask), (name) => name === 'authorization')),
-      visitor,
+      visitor: ask.anonymous ? NOBODY : detached(visitorAddress(rules, ask.head)),
       anonymous: ask.anonymous,
       varySignature: this.varySignature,
       status,
       headers: this.headers,
+      tags: this.labels.tags,
       delay,
       buildMs: delay + clock.now() - receivedAt,
       draw: clock.random(),

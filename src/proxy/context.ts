@@ -15,10 +15,12 @@ import type { Arrival } from './arrival.js'
 import type { Tally } from './stats.js'
 import type { Unshared } from './unshared.js'
 
-/** The parts that answering a request draws on. A reload changes `config` and `rules`. */
+/** The parts that answering a request draws on. A reload changes those that are not read-only. */
 export interface Context {
   config: Config
   rules: Rules
+  /** The largest body that may be stored. */
+  maxBodyBytes: number
   readonly clock: Clock
   readonly log: Logger
   readonly store: PageStore

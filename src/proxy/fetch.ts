@@ -4,9 +4,9 @@ import type { Landing } from '../herd/flights.js'
 import type { Urgency } from '../herd/governor.js'
 import type { Mark } from '../herd/purge.js'
 import { Body } from '../origin/body.js'
-import { type OriginRequest, type OriginResponse, UNWANTED } from '../origin/exchange.js'
+import { type OriginRequest, type OriginResponse, UNWANTED, unsent } from '../origin/exchange.js'
 import { sharedHeaders } from '../policy/forwarding.js'
-import { isFailure, judgeResponse } from '../policy/lifetime.js'
+import { isFailure, judgeResponse, mustAskAgain } from '../policy/lifetime.js'
 import { type Ask, urlOf } from '../policy/request.js'
 import { freshened, validatorsOf } from '../policy/stored.js'
 import { withoutValues } from '../policy/target.js'
@@ -23,6 +23,8 @@ export interface Fetch {
   key: string
   urgency: Urgency
   mayStart?(): boolean
+  /** Whether a parallel fetch has found meanwhile that the page cannot be shared. */
+  isOverruled?(): boolean
   onInterim?: OriginRequest['onInterim']
 }
 
@@ -34,24 +36,22 @@ export function isCovered(context: Context, address: string, key: string, failur
 /** Fetches the whole page for everyone who may share it, and stores it if it may be stored. */
 export async function fetchPage(
   context: Context,
-  { ask, key, urgency, mayStart, onInterim }: Fetch,
+  { ask, key, urgency, mayStart, isOverruled, onInterim }: Fetch,
 ): Promise<Landing<Arrival>> {
-  const { outage, origin, flights, log } = context
-  const refusal =
-    outage.down &&
-    (await outage.admit(ask.address, (failure) => isCovered(context, ask.address, key, failure)))
+  const { outage, origin, flights, clock, log } = context
+  const refusal = outage.refusal(clock.now(), (failure) => isCovered(context, ask.address, key, failure))
   if (refusal) return { kind: 'failed', failure: refusal }
 
   const held = storedUnder(context, ask.address, key)
   // A feed's ETag outlives the deletion of a post, so a purged copy is not offered for confirmation.
   const validators = held && held.purgedAt === undefined ? validatorsOf(held.record.headers) : []
-  const queuedAt = flights.purges.end
-  let since = queuedAt
+  let since = flights.purges.end
   const reply = await origin.send({
     method: 'GET',
     target: ask.target,
     headers: [...sharedHeaders(ask), ...validators],
-    replayable: true,
+    // A page that resets its connections would use up every kept-alive one, a replay at a time.
+    replayable: !outage.hasFailed(ask.address),
     urgency,
     onInterim,
     mayStart() {
@@ -63,7 +63,7 @@ export async function fetchPage(
   if (reply.kind === 'upgrade') throw new Error('the origin switched protocols unasked')
   if (reply.kind === 'failed') {
     const { failure, error } = reply
-    if (failure.retryIn === undefined) outage.failed(ask.address, failure)
+    if (failure.retryIn === undefined) outage.failed(ask.address, held !== undefined, failure, clock.now())
     if (failure.reason !== UNWANTED)
       log.warn(
         { url: withoutValues(urlOf(ask)), reason: failure.reason, cause: error?.message },
@@ -71,8 +71,12 @@ export async function fetchPage(
       )
     return { kind: 'failed', failure }
   }
-  if (isFailure(reply.status)) outage.failed(ask.address, errorStatus(reply))
+  if (isFailure(reply.status)) outage.failed(ask.address, held !== undefined, errorStatus(reply), clock.now())
   else outage.succeeded()
+  if (isOverruled?.()) {
+    reply.body.release()
+    return { kind: 'failed', failure: unsent(503, UNWANTED).failure }
+  }
   return receive(context, ask, key, reply, since, held, reply.status === 304 && validators.length > 0)
 }
 
@@ -123,13 +127,11 @@ async function land(
     report(context, ask, arrival, failure.reason)
     return { kind: 'failed', failure, value: arrival }
   }
-  // The visitor may be allowed what nobody is (rule 6).
-  const denied = ask.anonymous && (response.status === 401 || response.status === 403)
-  if (denied || verdict.kind === 'refuse') {
-    const reason = verdict.kind === 'refuse' ? verdict.reason : 'status'
+  if (verdict.kind === 'refuse') {
+    const { reason } = verdict
     report(context, ask, arrival, reason)
     if (held) evict(context, held)
-    return { kind: 'private', reason, value: denied ? undefined : arrival }
+    return { kind: 'private', reason, value: mustAskAgain(ask, response) ? undefined : arrival }
   }
 
   const finished = arrival.store(verdict, confirmed).then((result): Result => {
@@ -142,6 +144,8 @@ async function land(
     report(context, ask, arrival, verdict.kind === 'validate' ? verdict.reason : shortfall)
     return result
   })
+  // A head alone is no answer yet: if the origin stalls after it, another fetch can still serve the waiters.
+  await arrival.body.begun()
   await arrival.body.linger(clock, LINGER_MS)
   const early = arrival.body.state === 'arriving' ? undefined : await finished
   if (early?.kind === 'failed') return early

@@ -3,9 +3,8 @@ import type { Landing } from '../herd/flights.js'
 import { Priority } from '../herd/governor.js'
 import { purgedSince } from '../herd/purge.js'
 import { isNotModified, notModifiedHeaders } from '../policy/conditional.js'
-import { parseDirectives } from '../policy/directives.js'
 import { field, without } from '../policy/fields.js'
-import type { Ask } from '../policy/request.js'
+import { type Ask, wishOf } from '../policy/request.js'
 import { isCompressible, publicHeaders, sparingRemovedCookies, withOwnParameters } from '../policy/stored.js'
 import { varySignature } from '../policy/vary.js'
 import { flightKey, Page } from '../store/page.js'
@@ -35,10 +34,10 @@ const MAX_FLIGHTS = 4
 export async function miss(context: Context, ask: Ask, visit: Visit): Promise<Response> {
   const { store, flights, clock, unshared } = context
   const { method, headers } = ask.head
-  const wishes = parseDirectives(field(headers, 'cache-control'))
-  if (wishes.has('only-if-cached'))
+  const wish = wishOf(ask)
+  if (wish === 'only-if-cached')
     return errorResponse(method, { status: 504, reason: 'only-if-cached' }, '', clock.now())
-  if (wishes.has('no-store')) return pass(context, ask, visit, 'request-no-store')
+  if (wish === 'no-store') return pass(context, ask, visit, 'request-no-store')
 
   const arrivedAt = flights.purges.end
   let knownVary: readonly string[] | undefined
@@ -58,12 +57,13 @@ export async function miss(context: Context, ask: Ask, visit: Visit): Promise<Re
 
     const { onInterim } = visit
     // A copy that needs validation is confirmed for one visitor at a time (rule 4).
-    const { landing: pending, first } = held?.mustValidate
-      ? {
-          landing: fetchPage(context, { ask, key, urgency: { priority: Priority.miss }, onInterim }),
-          first: true,
-        }
-      : flights.join(key, Priority.miss, () => pageJob(context, { key, request: ask, held, onInterim }))
+    const { landing: pending, first } =
+      memory && held?.mustValidate
+        ? {
+            landing: fetchPage(context, { ask, key, urgency: { priority: Priority.miss }, onInterim }),
+            first: true,
+          }
+        : flights.join(key, Priority.miss, () => pageJob(context, { key, request: ask, held, onInterim }))
     const landing = await pending
     const boarding = { context, ask, visit, key, forward, first }
     if (landing.kind !== 'shared') return unsharedAnswer(boarding, landing)
@@ -108,6 +108,8 @@ function unsharedAnswer(boarding: Boarding, landing: Exclude<Landing<Arrival | P
     return own ? arrivalAnswer(boarding, own, reason) : pass(context, ask, visit, reason, key)
   }
   const { failure } = landing
+  // Failures must go back through flights, which hold the herd.
+  if (failure.retryIn === undefined) context.unshared.forget(key)
   const parameters = `fwd=${forward}${failure.responded ? `; fwd-status=${failure.status}` : ''}${first ? '' : '; collapsed'}`
   const cover = variantFor(context, context.store.peek(ask.address), ask)
   if (cover && coversFailure(cover.expiry, now, failure.responded)) {
@@ -137,11 +139,12 @@ async function arrivalAnswer(
 
   const now = context.clock.now()
   const lifetime = verdict.kind === 'share' && !unsharedReason ? verdict.lifetime : undefined
-  const stored = !unsharedReason && !arrival.isTooLarge
+  const fits = !arrival.isTooLarge
+  const stored = !unsharedReason && (body.state === 'arriving' ? fits : arrival.page?.checked !== undefined)
   const note: Note = {
     outcome: first ? 'miss' : 'collapsed',
     parameters: `fwd=${forward}; fwd-status=${arrival.wireStatus}${first ? (stored ? '; stored' : '') : '; collapsed'}`,
-    detail: unsharedReason ?? (stored ? lifetime?.source : 'too-large'),
+    detail: unsharedReason ?? (fits ? lifetime?.source : 'too-large'),
   }
   const withheld = first ? arrival.withheld : []
   if (arrival.page) return pageResponse(arrival.page, ask, note, now, withheld)

@@ -39,11 +39,11 @@ export function pageJob(
     },
     have: held?.id,
     lockTimeout,
-    async build(urgency, mayStart) {
+    async build(urgency, mayStart, isOverruled) {
       try {
         const ask = request instanceof Page ? askOf(context.rules, request.record) : request
         if (!ask) return { kind: 'private', reason: 'uncacheable' }
-        return await fetchPage(context, { ask, key, urgency, mayStart, onInterim })
+        return await fetchPage(context, { ask, key, urgency, mayStart, isOverruled, onInterim })
       } catch (err) {
         context.log.error({ err }, 'fetch failed')
         return BROKEN

@@ -13,6 +13,7 @@ import { EMPTY, errorResponse, finish, type Note, type Response, relayedResponse
 /** A visitor gets the head of a pass once its body is whole, or after this long. */
 export const PASS_LINGER_MS = 5
 
+const INVALIDATION_PATIENCE_MS = 250
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE'])
 
 /**
@@ -91,7 +92,7 @@ function learn(context: Context, ask: Ask, key: string, reply: OriginResponse, s
 
 /** RFC 9111 §4.4, within rule 7: only pages of the same host, and only lifetimes that the origin declared. */
 async function invalidate(
-  { rules, coordinator, log }: Context,
+  { rules, coordinator, clock, log }: Context,
   ask: Ask,
   reply: OriginResponse,
 ): Promise<void> {
@@ -104,7 +105,12 @@ async function invalidate(
     if (named?.hostname === ask.hostname && !named.objection) addresses.push(named.address)
   }
   if (addresses.length === 0) return
-  await coordinator
-    .purge({ hard: true, onlyVolatile: true, addresses })
-    .catch((err) => log.error({ err }, 'invalidation failed'))
+  // The visitor's next request should see it, but a stuck worker must not hold up a checkout.
+  await new Promise<void>((resolve) => {
+    const cancel = clock.after(INVALIDATION_PATIENCE_MS, resolve)
+    coordinator
+      .purge({ hard: true, onlyVolatile: true, addresses })
+      .catch((err) => log.error({ err }, 'invalidation failed'))
+      .finally(() => resolve(cancel()))
+  })
 }

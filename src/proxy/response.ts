@@ -26,6 +26,8 @@ export interface Response {
   /** A Reader must be piped or closed. */
   body: Buffer | Reader
   note: Note
+  /** The page whose memory the body is. */
+  page?: Page
   /** The origin's end of a connection that has switched protocols. */
   tunnel?: Duplex
 }
@@ -125,7 +127,7 @@ export function renditionFor(page: Page, ask: Ask): Rendition {
 export const ageOf = (bornAt: number, now: number): number => Math.max(0, Math.floor((now - bornAt) / 1000))
 
 /** Whole seconds of freshness left, ticking with Age. Negative once stale. */
-export function ttlOf({ bornAt, expiry }: Page, now: number): number {
+function ttlOf({ bornAt, expiry }: Page, now: number): number {
   const left = Math.floor((expiry.freshUntil - bornAt) / 1000) - ageOf(bornAt, now)
   return now < expiry.freshUntil ? Math.max(0, left) : Math.min(-1, left)
 }
@@ -139,14 +141,16 @@ export function pageResponse(page: Page, ask: Ask, note: Note, now: number, with
     'Age',
     String(ageOf(page.bornAt, now)),
   ]
-  return wholeResponse(
-    ask,
-    status,
-    all,
-    body,
-    { ...note, parameters: `${note.parameters}; ttl=${ttlOf(page, now)}` },
-    now,
-  )
+  const timed = { ...note, parameters: `${note.parameters}; ttl=${ttlOf(page, now)}` }
+  const response = wholeResponse(ask, status, all, body, timed, now)
+  response.page = page
+  return response
+}
+
+/** For a response that will not be sent. */
+export function discard({ body, tunnel }: Response): void {
+  tunnel?.destroy()
+  if (!Buffer.isBuffer(body)) body.close()
 }
 
 const HIT: Note = { outcome: 'hit', parameters: 'hit' }

@@ -2,8 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { PassReason, RefusalReason } from '../policy/reasons.js'
 
 /** How a visitor's request was answered. `error` is an answer that Herdgate made itself. */
-export const outcomes = ['hit', 'stale', 'collapsed', 'miss', 'pass', 'purge', 'error'] as const
-export type Outcome = (typeof outcomes)[number]
+export type Outcome = 'hit' | 'stale' | 'collapsed' | 'miss' | 'pass' | 'purge' | 'error'
 
 /** Upper bounds of the latency buckets, in milliseconds. One more bucket holds everything slower. */
 export const LATENCY_BOUNDS = [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000]
@@ -44,7 +43,7 @@ export interface Stats extends Counts {
   connections: number
 }
 
-const MAX_BYPASSES = 500
+export const MAX_BYPASSES = 500
 const MAX_NAMES = 8
 const MAX_TEXT = 120
 

@@ -1,9 +1,6 @@
-import { Writable } from 'node:stream'
 import type { Landing } from '../herd/flights.js'
 import { Priority } from '../herd/governor.js'
-import { field } from '../policy/fields.js'
-import { sharedHeaders } from '../policy/forwarding.js'
-import { type Ask, classifyUrl } from '../policy/request.js'
+import { type Ask, classifyUrl, DESKTOP } from '../policy/request.js'
 import { varySignature } from '../policy/vary.js'
 import { flightKey, Page } from '../store/page.js'
 import type { Arrival } from './arrival.js'
@@ -20,15 +17,6 @@ export interface WarmResult {
 }
 
 const WORST_FIRST: WarmResult['result'][] = ['failed', 'uncacheable', 'built', 'fresh']
-
-const browser = (agent: string) => [
-  'User-Agent',
-  agent,
-  'Accept',
-  'text/html,application/xhtml+xml,*/*;q=0.8',
-]
-/** The headers of a made-up request, as from a desktop browser. */
-export const DESKTOP = browser('Mozilla/5.0 (compatible; Herdgate)')
 
 async function resultOf(pending: Promise<Landing<Arrival | Page>>): Promise<WarmResult> {
   const landing = await pending
@@ -77,39 +65,4 @@ export async function warm(context: Context, url: string, horizon: number): Prom
   return results.sort(
     (a, b) => WORST_FIRST.indexOf(a.result) - WORST_FIRST.indexOf(b.result),
   )[0] as WarmResult
-}
-
-export interface Download {
-  status: number
-  location?: string
-  body: Buffer
-}
-
-/** Asks the origin, never the store, for a small document. */
-export async function download({ rules, origin }: Context, url: string, maxBytes: number): Promise<Download> {
-  const ask = classifyUrl(rules, url, DESKTOP)
-  if (!ask) throw new Error('not an http(s) URL')
-  const urgency = { priority: Priority.warm }
-  const reply = await origin.send({
-    method: 'GET',
-    target: ask.target,
-    headers: sharedHeaders(ask),
-    replayable: true,
-    urgency,
-  })
-  if (reply.kind !== 'response')
-    throw new Error(reply.kind === 'failed' ? reply.failure.reason : 'origin-broke')
-  const chunks: Buffer[] = []
-  await new Promise((resolve, reject) => {
-    const sink = new Writable({
-      write(chunk, _, done) {
-        chunks.push(chunk)
-        done(reply.body.size > maxBytes ? new Error(`larger than ${maxBytes} bytes`) : null)
-      },
-    })
-    sink.on('finish', resolve).on('error', reject)
-    reply.body.reader()?.pipe(sink, () => reject(new Error('origin-broke')))
-    reply.body.release()
-  })
-  return { status: reply.status, location: field(reply.headers, 'location'), body: Buffer.concat(chunks) }
 }

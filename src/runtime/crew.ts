@@ -13,7 +13,7 @@ import { mergeCounts, mergeRankings } from './merge.js'
 export const CREW_TOPIC = 'crew'
 
 export interface WorkerMembers extends Members {
-  open(config: Config, maxBytes: number): Promise<void>
+  open(config: Config): Promise<void>
 }
 
 export interface PrimaryCalls {
@@ -41,7 +41,6 @@ export class Crew implements Members {
   readonly #hands = new Set<Hand>()
   readonly #workers = new Set<Worker>()
   #config: Config
-  #maxBytes: number
   #address: ListenAddress
   /** What workers that have gone had counted, so that totals never fall. */
   #departed = new Tally().counts()
@@ -49,11 +48,10 @@ export class Crew implements Members {
   #turn = 0
   #running = false
 
-  constructor(size: number, config: Config, maxBytes: number, surroundings: Surroundings) {
+  constructor(size: number, config: Config, surroundings: Surroundings) {
     this.#size = size
     this.#config = config
     this.#address = config.listen
-    this.#maxBytes = maxBytes
     this.#surroundings = surroundings
   }
 
@@ -100,11 +98,11 @@ export class Crew implements Members {
     return this.#next().download(url, maxBytes)
   }
 
-  async reload(config: Config, maxBytes: number): Promise<void> {
-    const before = [this.#config, this.#maxBytes] as const
-    const [refusal] = await this.#configure(config, maxBytes)
+  async reload(config: Config): Promise<void> {
+    const before = this.#config
+    const [refusal] = await this.#configure(config)
     if (!refusal) return
-    await this.#configure(...before)
+    await this.#configure(before)
     throw refusal
   }
 
@@ -121,11 +119,10 @@ export class Crew implements Members {
   }
 
   /** Resolves with the errors of the workers that refused. */
-  async #configure(config: Config, maxBytes: number): Promise<Error[]> {
+  async #configure(config: Config): Promise<Error[]> {
     this.#config = config
-    this.#maxBytes = maxBytes
     const refusals = await this.#askAll(({ remote }) =>
-      remote.reload(config, maxBytes).catch((error: Error) => (remote.$closed ? undefined : error)),
+      remote.reload(config).catch((error: Error) => (remote.$closed ? undefined : error)),
     )
     return refusals.filter((refusal) => refusal !== undefined)
   }
@@ -188,11 +185,11 @@ export class Crew implements Members {
     try {
       await greeted.promise
       const config = this.#config
-      await hand.remote.open({ ...config, listen: this.#address }, this.#maxBytes)
+      await hand.remote.open({ ...config, listen: this.#address })
       dismiss = serveWorker(worker, coordinator, slots, (confirmed) => this.#watch(worker, confirmed))
       const url = await hand.remote.listen(ranking)
       this.#hands.add(hand)
-      if (config !== this.#config) await hand.remote.reload(this.#config, this.#maxBytes)
+      if (config !== this.#config) await hand.remote.reload(this.#config)
       return url
     } catch (error) {
       worker.process.kill('SIGKILL')

@@ -1,20 +1,20 @@
-import { availableParallelism } from 'node:os'
 import type { Logger } from 'pino'
-import type { Control, Status } from '../admin/control.js'
 import type { AdminListener } from '../admin/listener.js'
 import { Hub } from '../cluster/hub.js'
 import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
 import { readSettings } from '../config/load.js'
 import { reloadable } from '../config/restart-keys.js'
 import type { Config, ConfigInput } from '../config/schema.js'
+import { memoryShares, workerCount } from '../config/shares.js'
 import { type Clock, systemClock } from '../herd/clock.js'
 import { Governor, type GovernorLimits } from '../herd/governor.js'
 import type { Purge } from '../herd/purge.js'
+import { createLogger } from '../logger.js'
 import { shelfOn } from '../store/copies.js'
 import { PageStore } from '../store/page-store.js'
 import type { WarmSchedule } from '../warm/schedule.js'
+import type { Control, Status } from './control.js'
 import { Crew } from './crew.js'
-import { createLogger } from './logger.js'
 import { Member, type Members, termsFor } from './member.js'
 import { Storage } from './storage.js'
 
@@ -64,19 +64,19 @@ export class Herdgate implements Control {
     this.#storage = storage
     this.#redis = redis
     this.#startedAt = clock.now()
-    this.#workers = config.workers === 'auto' ? availableParallelism() : config.workers
+    this.#workers = workerCount(config)
     this.#governor = new Governor(this.#limits(), clock)
     redis?.onMachines(() => this.#governor.setLimits(this.#limits()))
 
-    const shelf = this.#workers > 1 ? new PageStore(termsFor(config), this.#memoryEach()) : undefined
+    const shelf = this.#workers > 1 ? new PageStore(termsFor(config), memoryShares(config).pages) : undefined
     this.hub = new Hub(clock, { shelf: shelf && shelfOn(shelf, clock), upstream: redis })
     const surroundings = { coordinator: this.hub, slots: this.#governor, clock, log }
     if (shelf) {
       this.#store = shelf
-      this.members = new Crew(this.#workers, config, this.#memoryEach(), surroundings)
+      this.members = new Crew(this.#workers, config, surroundings)
       this.hub.onPurge((purge) => shelf.purge(purge, clock.now()))
     } else {
-      const member = new Member(config, this.#memoryEach(), surroundings)
+      const member = new Member(config, surroundings)
       this.#store = member.context.store
       this.members = member
     }
@@ -160,11 +160,11 @@ export class Herdgate implements Control {
   async reload(settings: string | ConfigInput): Promise<string[]> {
     const { config, needRestart } = reloadable(this.#config, readSettings(settings))
     const terms = termsFor(config)
-    await this.members.reload(config, this.#memoryEach(config))
+    await this.members.reload(config)
     this.#config = config
     this.#log.level = config.log.level
     this.#governor.setLimits(this.#limits())
-    if (this.#workers > 1) this.#store.reconfigure(terms, this.#memoryEach())
+    if (this.#workers > 1) this.#store.reconfigure(terms, memoryShares(config).pages)
     await this.#followWarmSettings()
     return needRestart
   }
@@ -221,15 +221,12 @@ export class Herdgate implements Control {
   /** Holds back a purge's acknowledgement until a crash could not undo it (rule 19). */
   async #keepPurge(purge: Purge): Promise<number> {
     const disk = this.#storage?.disk
-    if (purge.all) disk?.expectWipe()
+    // A visitor's write is not a purge that was asked for, and must not wait for the disk.
+    if (!disk || purge.onlyVolatile) return 0
+    if (purge.all) disk.expectWipe()
     await this.#store.swept
-    await disk?.commit()
+    await disk.commit()
     return 0
-  }
-
-  /** With workers, the copies kept for them take a share like theirs. */
-  #memoryEach(config = this.#config): number {
-    return config.cache.maxMemory / (this.#workers > 1 ? this.#workers + 1 : 1)
   }
 
   /** The cap is divided among the live machines. Each keeps at least one slot. */

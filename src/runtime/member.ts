@@ -1,6 +1,7 @@
 import type { Logger } from 'pino'
 import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
+import { memoryShares } from '../config/shares.js'
 import { Front } from '../front/front.js'
 import type { Clock } from '../herd/clock.js'
 import type { Coordinator } from '../herd/coordinator.js'
@@ -12,18 +13,16 @@ import { Outage } from '../origin/outage.js'
 import { isFailure } from '../policy/lifetime.js'
 import { classifyUrl, urlOf } from '../policy/request.js'
 import type { Context } from '../proxy/context.js'
+import { type Download, download } from '../proxy/download.js'
 import { PurgeRefresher } from '../proxy/purge-refresher.js'
 import { type Stats, Tally } from '../proxy/stats.js'
 import { Unshared } from '../proxy/unshared.js'
-import { type Download, download, type WarmResult, warm } from '../proxy/warmer.js'
+import { type WarmResult, warm } from '../proxy/warmer.js'
 import { Compressor } from '../store/compressor.js'
 import type { Terms } from '../store/page.js'
 import { PageStore } from '../store/page-store.js'
 import { type PageRow, Ranking } from '../store/ranking.js'
 import { inSlices } from '../store/slices.js'
-
-/** The part of a member's memory that its ranking takes. */
-const RANKING_SHARE = 1 / 16
 
 /** What the proxy as a whole asks of whatever answers visitors: one member, or a crew of workers. */
 export interface Members {
@@ -33,7 +32,7 @@ export interface Members {
   pages(limit: number): Promise<PageRow[]>
   warm(url: string, horizon: number): Promise<WarmResult>
   download(url: string, maxBytes: number): Promise<Download>
-  reload(config: Config, maxBytes: number): Promise<void>
+  reload(config: Config): Promise<void>
   close(patience: number): Promise<void>
 }
 
@@ -55,23 +54,25 @@ export class Member implements Members {
   readonly compressor: Compressor
   readonly #refresher: PurgeRefresher
 
-  constructor(config: Config, maxBytes: number, { coordinator, slots, clock, log }: Surroundings) {
+  constructor(config: Config, { coordinator, slots, clock, log }: Surroundings) {
     const terms = termsFor(config)
+    const memory = memoryShares(config)
     const tally = new Tally()
-    const store = new PageStore(terms, maxBytes * (1 - RANKING_SHARE))
+    const store = new PageStore(terms, memory.pages)
     this.context = {
       config,
       rules: terms.rules,
+      maxBodyBytes: memory.body,
       clock,
       log,
       store,
       tally,
       coordinator,
-      ranking: new Ranking(maxBytes * RANKING_SHARE),
+      ranking: new Ranking(memory.ranking),
       origin: new Origin(config.origin, slots, clock, (status, ms) =>
         tally.fetched(status !== undefined && !isFailure(status), ms),
       ),
-      outage: new Outage(clock, (down) => {
+      outage: new Outage((down) => {
         if (down) return log.error('the origin is failing: serving stored pages and probing it')
         log.info('the origin is back')
         slots.slowStart()
@@ -93,12 +94,12 @@ export class Member implements Members {
   async stats(): Promise<Stats> {
     const { tally, store, origin, outage } = this.context
     const { servers } = origin
-    const healthy = !outage.down && servers.some((server) => server.up)
+    const healthy = !outage.failing && servers.some((server) => server.up)
     return {
       ...tally.counts(),
       store: store.usage,
       origin: { healthy, servers },
-      connections: this.front.connections,
+      connections: this.front.connections.size,
     }
   }
 
@@ -123,15 +124,17 @@ export class Member implements Members {
     return download(this.context, url, maxBytes)
   }
 
-  async reload(config: Config, maxBytes: number): Promise<void> {
+  async reload(config: Config): Promise<void> {
     const { context } = this
     const terms = termsFor(config)
+    const memory = memoryShares(config)
     // First, since opening a new access log is the one step that can fail.
     this.front.reload(config, terms.rules)
     context.config = config
     context.rules = terms.rules
+    context.maxBodyBytes = memory.body
     context.log.level = config.log.level
-    context.store.reconfigure(terms, maxBytes * (1 - RANKING_SHARE))
+    context.store.reconfigure(terms, memory.pages)
     context.origin.reconfigure(config.origin)
     context.unshared.clear()
   }
@@ -140,13 +143,14 @@ export class Member implements Members {
     this.#refresher.stop()
     await this.front.close(patience)
     await this.context.origin.close()
-    this.context.outage.stop()
   }
 
   async #purge(purge: Purge): Promise<number> {
     const { flights, store, clock } = this.context
     const swept = store.purge(purge, clock.now())
     flights.purge(purge, clock.now())
+    // What the owner has just published may be a page that could not be shared before.
+    if (!purge.onlyVolatile && !purge.onlyId) this.context.unshared.clear()
     const covered = await swept
     if (!purge.hard) this.#refresher.start()
     return covered

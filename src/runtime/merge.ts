@@ -1,4 +1,4 @@
-import type { Bypass, Counts } from '../proxy/stats.js'
+import { type Bypass, type Counts, MAX_BYPASSES } from '../proxy/stats.js'
 import type { PageRow } from '../store/ranking.js'
 
 /** Adds up the numbers in two values of the same shape. */
@@ -9,8 +9,6 @@ function added<T>(a: T, b: T): T {
   const keys = Object.keys({ ...a, ...b }) as (keyof T)[]
   return Object.fromEntries(keys.map((key) => [key, added(a[key], b[key])])) as T
 }
-
-const MAX_BYPASSES = 500
 
 export function mergeCounts(a: Counts, b: Counts): Counts {
   const bypasses = new Map<string, Bypass>()

@@ -3,15 +3,15 @@ import { join } from 'node:path'
 import type { Logger } from 'pino'
 import { DirectoryInUse, lockDirectory } from '../store/directory-lock.js'
 import { Disk } from '../store/disk.js'
-import { Note } from '../store/note.js'
 import type { PageStore } from '../store/page-store.js'
 import type { PageRow } from '../store/ranking.js'
+import { StateFile } from '../store/state-file.js'
 
 const SAVED_RANKS = 5000
 
 /** Everything that `cache.directory` keeps. */
 export class Storage {
-  readonly #ranking: Note<PageRow[]>
+  readonly #ranking: StateFile<PageRow[]>
   disk: Disk | undefined
 
   private constructor(
@@ -34,8 +34,8 @@ export class Storage {
     }
   }
 
-  note<T>(name: string): Note<T> {
-    return new Note(join(this.directory, name))
+  note<T>(name: string): StateFile<T> {
+    return new StateFile(join(this.directory, name))
   }
 
   /** Fills the store, mirrors it from then on, and returns the saved ranking. */

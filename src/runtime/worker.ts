@@ -2,9 +2,9 @@
 import { type Channel, connect } from '../cluster/channel.js'
 import { WorkerLink } from '../cluster/worker-link.js'
 import { systemClock } from '../herd/clock.js'
+import { createLogger } from '../logger.js'
 import { CREW_TOPIC, type PrimaryCalls, type WorkerMembers } from './crew.js'
 import { tuneHeap } from './heap.js'
-import { createLogger } from './logger.js'
 import { Member } from './member.js'
 
 tuneHeap()
@@ -15,9 +15,9 @@ let member: Member
 let closed: Promise<void> | undefined
 
 const calls: WorkerMembers = {
-  async open(config, maxBytes) {
+  async open(config) {
     const log = await createLogger(config.log)
-    member = new Member(config, maxBytes, { coordinator: link, slots: link, clock: systemClock, log })
+    member = new Member(config, { coordinator: link, slots: link, clock: systemClock, log })
     process.on('SIGTERM', () => calls.close(member.context.config.origin.timeout).then(() => process.exit()))
   },
   listen: (ranking) => member.listen(ranking),
@@ -25,7 +25,7 @@ const calls: WorkerMembers = {
   pages: (limit) => member.pages(limit),
   warm: (url, horizon) => member.warm(url, horizon),
   download: (url, maxBytes) => member.download(url, maxBytes),
-  reload: (config, maxBytes) => member.reload(config, maxBytes),
+  reload: (config) => member.reload(config),
   close: (patience) => (closed ??= member.close(patience)),
 }
 

@@ -1,6 +1,5 @@
-import type { Shelf } from '../cluster/hub.js'
 import type { Clock } from '../herd/clock.js'
-import type { Copy } from '../herd/coordinator.js'
+import type { Copy, Shelf } from '../herd/coordinator.js'
 import { usableUntil } from '../herd/expiry.js'
 import { keyOf } from '../policy/request.js'
 import { seal, unseal } from './envelope.js'

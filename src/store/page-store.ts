@@ -10,10 +10,10 @@ export interface StoreWatcher {
 }
 
 /** Copies of one URL, over all schemes, ports, cookies and Vary. */
-export const MAX_VARIANTS = 64
+const MAX_VARIANTS = 64
 /** Pages that were asked for again may fill this share, so that new ones always find room. */
 const PROVEN_SHARE = 0.8
-/** Bodies still arriving may fill this share. */
+/** Bodies on their way in or out may fill this share. */
 const IN_FLIGHT_SHARE = 0.5
 
 const NONE: readonly Page[] = []
@@ -40,6 +40,7 @@ export class PageStore {
   readonly #watchers: StoreWatcher[] = []
   readonly #widePurges = new PurgeLog()
   readonly #covered = new WeakMap<Purge, number>()
+  readonly #held = new Map<Page, { readers: number; bytes: number }>()
   #sweeping: Promise<void> = Promise.resolve()
   #sweptTo = 0
   #inFlight = 0
@@ -59,9 +60,9 @@ export class PageStore {
     return { pages: this.#pages.size, bytes: this.#bytes(), maxBytes: this.#maxBytes }
   }
 
-  /** The largest body that could ever be stored. */
-  get maxBodyBytes(): number {
-    return this.#maxBytes * IN_FLIGHT_SHARE
+  /** How many more bytes of bodies on their way in or out there is room for. */
+  get spare(): number {
+    return this.#maxBytes * IN_FLIGHT_SHARE - this.#inFlight
   }
 
   /** Resolves once every purge so far has reached every page. */
@@ -139,12 +140,23 @@ export class PageStore {
     this.#trim()
   }
 
-  /** Makes room for a body that is arriving, or with a negative number gives it back. False if there is none. */
-  reserve(bytes: number): boolean {
-    if (bytes > 0 && this.#inFlight + bytes > this.maxBodyBytes) return false
+  /** Makes room for a body that is arriving, or with a negative number gives it back. */
+  reserve(bytes: number): void {
     this.#inFlight += bytes
     this.#trim()
-    return true
+  }
+
+  /** Keeps counting a page that leaves the store while it is being sent. Call the result when it has been. */
+  hold(page: Page): () => void {
+    const hold = this.#held.get(page) ?? { readers: 0, bytes: 0 }
+    this.#held.set(page, hold)
+    hold.readers++
+    if (!page.checked) this.#countHeld(page)
+    return () => {
+      if (--hold.readers > 0) return
+      this.#held.delete(page)
+      this.#inFlight -= hold.bytes
+    }
   }
 
   /** In force on return. Resolves with the number of pages covered, once each has been dealt with. */
@@ -207,7 +219,15 @@ export class PageStore {
     else segment.delete(address)
   }
 
+  #countHeld(page: Page): void {
+    const hold = this.#held.get(page)
+    if (!hold || hold.bytes > 0) return
+    hold.bytes = page.bytes
+    this.#inFlight += hold.bytes
+  }
+
   #forget(page: Page): void {
+    this.#countHeld(page)
     page.checked = undefined
     this.#pages.delete(page)
     for (const watcher of this.#watchers) watcher.retired?.(page)
@@ -218,7 +238,8 @@ export class PageStore {
   }
 
   #trim(): void {
-    while (this.#bytes() > this.#maxBytes && this.#pages.size > 0) {
+    // Bodies in flight beyond their share take nothing more from the pages.
+    while (this.#bytes() + Math.min(0, this.spare) > this.#maxBytes && this.#pages.size > 0) {
       // The newest page is never the one to go, or a large one could not be stored at all.
       const crowded = this.#proven.calculatedSize > this.#maxBytes * PROVEN_SHARE || this.#onTrial.size <= 1
       const evicted = (crowded ? this.#proven.pop() : undefined) ?? this.#onTrial.pop() ?? NONE

@@ -3,11 +3,12 @@ import { type Expiry, expiryFrom, softlyPurged } from '../herd/expiry.js'
 import type { Labels, Mark } from '../herd/purge.js'
 import type { Coding } from '../policy/conditional.js'
 import type { Fields } from '../policy/fields.js'
-import { hasValidator, judgeResponse, type Verdict } from '../policy/lifetime.js'
+import { hasValidator, isVolatile, judgeResponse, type Verdict } from '../policy/lifetime.js'
+import { remembering } from '../policy/memo.js'
 import type { LifetimeSource } from '../policy/reasons.js'
 import { type Ask, classify, keyOf, madeUpHead, type PageIdentity } from '../policy/request.js'
-import { type Rules, remembering } from '../policy/rules.js'
-import { isCompressible, isStaticFile, publicHeaders, recoded, tagsOf } from '../policy/stored.js'
+import type { Rules } from '../policy/rules.js'
+import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
 import { Rendition, textBytes } from './rendition.js'
@@ -29,6 +30,7 @@ export interface PageRecord extends PageIdentity {
   varySignature: string
   status: number
   headers: Fields
+  tags: string[]
   /** Milliseconds from sending the request until the head, and until the whole body. */
   delay: number
   buildMs: number
@@ -112,7 +114,7 @@ export class Page implements Labels {
   ) {
     const { status, headers } = record
     this.id = record.id
-    this.tags = orNone(tagsOf(headers))
+    this.tags = orNone(record.tags)
     this.varyNames = orNone(varyNames(headers))
     this.buildMs = record.buildMs
     this.#scheme = interned(record.scheme)
@@ -134,9 +136,8 @@ export class Page implements Labels {
     return judged && new Page(record, judged.ask.address, receivedAt, [body], terms, judged.verdict)
   }
 
-  /** A visitor's POST invalidates a declared lifetime but not a supplied one (rule 7). */
   get volatile(): boolean {
-    return this.source === 'declared' || this.source === 'heuristic'
+    return isVolatile(this.source)
   }
 
   get key(): string {

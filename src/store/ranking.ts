@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { detached } from '../policy/memo.js'
 import { urlOf } from '../policy/request.js'
 import type { Page } from './page.js'
 import { inSlices } from './slices.js'
@@ -85,8 +86,7 @@ export class Ranking {
   of(url: string, now: number): Demand {
     const known = this.#demands.get(url)
     if (known) return known
-    // A slice of a request would keep the whole request in memory.
-    const demand = new Demand(Buffer.from(url, 'latin1').toString('latin1'), now)
+    const demand = new Demand(detached(url), now)
     this.#demands.set(demand.url, demand)
     return demand
   }

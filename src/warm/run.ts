@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Control } from '../admin/control.js'
 import type { WarmResult } from '../proxy/warmer.js'
+import type { Control } from '../runtime/control.js'
 import { DEFAULT_CONCURRENCY } from './limits.js'
 import { type Problem, plan, type Sources } from './plan.js'
 

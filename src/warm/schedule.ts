@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Logger } from 'pino'
-import type { Control } from '../admin/control.js'
 import type { Config } from '../config/schema.js'
 import type { Clock } from '../herd/clock.js'
 import { withoutValues } from '../policy/target.js'
+import type { Control } from '../runtime/control.js'
 import { runWarming } from './run.js'
 
 type Settings = NonNullable<Config['warm']>

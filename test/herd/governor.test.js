@@ -83,6 +83,7 @@ t.test('a queued GET whose client has left never reaches the origin', async (t) 
   const client = await rawClient(t, proxy.url)
   await client.send('GET /left HTTP/1.1\r\nHost: shop.test\r\nCookie: a=1\r\n\r\n')
   await proxy.untilQueued(1)
+  proxy.clock.advance(1000)
   client.socket.end()
   await client.closed
   hold.open()
@@ -125,4 +126,18 @@ t.test('event streams, slow readers and slow uploads do not use up the slots', a
   await slotIsFree()
   await uploader.send('a')
   await until(() => uploader.received.endsWith('got 100001'))
+})
+
+t.test('a slot is kept while the origin works, however much it has sent to a quick reader', async (t) => {
+  const { proxy, clock } = await site(t, (_, response) => void response.write(Buffer.alloc(600_000)))
+  const page = await proxy.open('/', { cookie: 'a=1' })
+  let received = 0
+  page
+    .on('error', () => {})
+    .on('data', ({ length }) => {
+      received += length
+    })
+  await until(() => received === 600_000)
+  clock.advance(900)
+  t.has((await proxy.herdgate.status()).queue, { active: 1 })
 })

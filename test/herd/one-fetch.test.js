@@ -34,7 +34,7 @@ t.test('a flight goes on when its first client leaves', async (t) => {
   await leader.send('GET / HTTP/1.1\r\nHost: shop.test\r\n\r\n')
   await hold.reached
   const crowd = await herd(proxy, 2)
-  leader.socket.destroy()
+  leader.socket.resetAndDestroy()
   await until(async () => (await proxy.herdgate.status()).connections === 2)
   hold.open()
   t.same(await bodies(crowd), ['tea', 'tea'])
@@ -291,3 +291,40 @@ t.test('a stalled body does not trap those who come after lockTimeout', async (t
   ;(await stalled).on('error', () => {})
   t.equal((await proxy.get('/')).body, 'whole')
 })
+
+t.test('a head with no body after it is no answer, so another fetch serves the waiters', async (t) => {
+  const { proxy, clock } = await site(t, ({ number }, response) =>
+    number === 1 ? response.writeHead(200, CACHEABLE).flushHeaders() : { headers: CACHEABLE, body: 'whole' },
+  )
+  const crowd = await herd(proxy, 3)
+  await until(async () => (await proxy.herdgate.status()).fetches.ok === 1)
+  clock.advance(10_000)
+  t.same(await bodies(crowd), ['whole', 'whole', 'whole'])
+})
+
+t.test('a slow fetch does not bring back a page that a later one found gone', async (t) => {
+  const hold = barrier()
+  const { proxy, clock } = await site(t, [{ after: hold, headers: CACHEABLE, body: 'old' }, { status: 404 }])
+  const crowd = await herd(proxy, 2)
+  await hold.reached
+  clock.advance(10_000)
+  await crowd.replies
+  hold.open()
+  await proxy.settled()
+  t.equal((await proxy.get('/')).status, 404)
+})
+
+t.test(
+  'visitors share a fetch again as soon as an answer could be shared, or the page is purged',
+  async (t) => {
+    for (const news of ['answer', 'purge']) {
+      const { origin, proxy } = await site(t, [{ status: 404 }, { headers: CACHEABLE }])
+      await proxy.get('/')
+      if (news === 'answer') await proxy.get('/', { cookie: '_ga=1' })
+      else await proxy.herdgate.purge({ hard: false, addresses: ['shop.test/'] })
+      const before = origin.seen.length
+      await Promise.all(times(5, () => proxy.get('/', { cookie: '_ga=1' })))
+      t.equal(origin.seen.length - before, 1, news)
+    }
+  },
+)

@@ -200,9 +200,7 @@ t.test('in an outage stored pages are served, the origin gets probes, and recove
   t.has((await proxy.herdgate.status()).origin, { healthy: false })
 
   mode = 'up'
-  const { replies } = await proxy.board(() => [proxy.get('/new')])
-  clock.advance(1000)
-  t.equal((await replies)[0].body, 'good', 'a visitor with no fallback is the next probe')
+  t.equal((await proxy.get('/new')).body, 'good', 'a visitor with no fallback is never held back')
   const cold = await proxy.board(() => times(16, (index) => proxy.get(`/cold${index}`)))
   await until(async () => (await proxy.herdgate.status()).queue.waiting >= 12)
   hold.open()
@@ -210,4 +208,24 @@ t.test('in an outage stored pages are served, the origin gets probes, and recove
     (await cold.replies).map(({ status }) => status),
     times(16, () => 200),
   )
+})
+
+t.test('broken pages that never worked are not an outage', async (t) => {
+  const { proxy, clock } = await site(t, ({ url, number }) =>
+    url === '/' ? page(`v${number}`, 'stale-if-error=600') : { status: 500 },
+  )
+  await proxy.get('/')
+  clock.advance(60_000)
+  for (let index = 0; index < 30; index++) await proxy.get(`/broken/${index}`)
+  t.equal((await proxy.get('/')).body, 'v32')
+})
+
+t.test('a no-cache page that fails is backed off like any other, and shows as trouble', async (t) => {
+  const { origin, proxy } = await site(t, [
+    { headers: { 'cache-control': 'no-cache', etag: '"a"' } },
+    { status: 500 },
+  ])
+  for (let visitor = 0; visitor < 20; visitor++) await proxy.get('/')
+  t.equal(origin.seen.length, 4)
+  t.has((await proxy.herdgate.status()).origin, { healthy: false })
 })

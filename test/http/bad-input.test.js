@@ -1,4 +1,9 @@
+import { once } from 'node:events'
+import { connect as connectHttp2 } from 'node:http2'
+import { connect } from 'node:net'
+import { connect as connectSecurely } from 'node:tls'
 import t from 'tap'
+import { certificate } from '../support/certificate.js'
 import { rawClient, rawExchange } from '../support/client.js'
 import { CACHEABLE, rawOrigin } from '../support/origin.js'
 import { site, testProxy } from '../support/proxy.js'
@@ -134,3 +139,26 @@ t.test('a body cut short is never stored and never looks complete', async (t) =>
     t.has((await proxy.herdgate.status()).store, { pages: 0, bytes: 0 })
   }
 })
+
+t.test(
+  'at the connection limit an idle connection, session or handshake makes way for a visitor',
+  async (t) => {
+    const { cert, files } = await certificate(t, 'shop.test')
+    const trust = { ca: cert, servername: 'shop.test' }
+    const { proxy } = await site(t, [{}], { tls: files })
+    proxy.herdgate.members.front.connections.max = 1
+    const idlers = {
+      handshake: (port) => connect(port, '127.0.0.1'),
+      connection: (port) => connectSecurely({ port, host: '127.0.0.1', ...trust }),
+      session: () => connectHttp2(proxy.url, trust),
+    }
+    for (const [kind, start] of Object.entries(idlers)) {
+      const idler = start(new URL(proxy.url).port).on('error', () => {})
+      const closed = new Promise((resolve) => idler.on('close', resolve))
+      idler.resume?.()
+      await once(idler, kind === 'connection' ? 'secureConnect' : 'connect')
+      t.equal((await proxy.get('/', {}, trust)).status, 200, kind)
+      await closed
+    }
+  },
+)

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { Readable } from 'node:stream'
+import { buffer } from 'node:stream/consumers'
 import t from 'tap'
 import { CACHEABLE } from '../support/origin.js'
 import { site } from '../support/proxy.js'
@@ -71,4 +72,28 @@ t.test('an endless body obeys its reader, takes no more waiters and ends with it
   first.destroy()
   second.destroy()
   await until(() => origin.active === 0)
+})
+
+t.test('a reader who holds up others is broken off, and a lone one is not', async (t) => {
+  const hold = barrier()
+  const body = Buffer.alloc(40 * 2 ** 20)
+  const { proxy, clock } = await site(t, [{ after: hold, headers: CACHEABLE, body }], small)
+  const { replies } = await proxy.board(() => times(2, () => proxy.open('/')))
+  hold.open()
+  const [stalled, quick] = await replies
+  let whole
+  buffer(quick).then((bytes) => {
+    whole = bytes
+  })
+  await until(() => {
+    clock.advance(20)
+    return whole
+  })
+  t.equal(whole.length, body.length)
+  await t.rejects(buffer(stalled), /aborted/)
+
+  const lone = await proxy.open('/other')
+  await until(() => clock.pending(4000))
+  clock.advance(10_000)
+  t.equal((await buffer(lone)).length, body.length)
 })

@@ -135,3 +135,10 @@ t.test("Age is true, and Herdgate's Cache-Status follows that of a cache behind 
   }
   t.equal((await proxy.get('/cold', { 'cache-control': 'only-if-cached' })).status, 504)
 })
+
+t.test('an empty body that claims to be compressed is an empty body', async (t) => {
+  const { proxy } = await site(t, [
+    { status: 301, headers: { ...CACHEABLE, location: '/new', 'content-encoding': 'gzip' } },
+  ])
+  t.has(await proxy.get('/'), { status: 301, body: '' })
+})

@@ -102,3 +102,26 @@ t.test(
     t.same(reachedFastify, [])
   },
 )
+
+t.test('a client that stops sending right after its requests still gets every answer', async (t) => {
+  const { proxy } = await laneSite(t, ({ url, body }) => ({
+    headers: { 'content-length': url.length + body.length },
+    body: url + body,
+  }))
+  const post = (framing) => `POST /form HTTP/1.1\r\nHost: shop.test\r\n${framing}`
+  const streams = [
+    [get('/a') + get('/b'), ['/a', '/b']],
+    [post('Content-Length: 1\r\n\r\n!') + get('/c'), ['/form!', '/c']],
+    [post('Transfer-Encoding: chunked\r\n\r\n1\r\n!\r\n0\r\n\r\n'), ['/form!']],
+    [post('Content-Length: 9\r\n\r\n!'), ['400 Bad Request (bad-request)\n']],
+  ]
+  for (const [requests, answers] of streams) {
+    const client = await rawClient(t, proxy.url)
+    client.socket.end(requests)
+    await client.closed
+    t.same(
+      splitResponses(client.received, []).map(({ body }) => body),
+      answers,
+    )
+  }
+})

@@ -122,3 +122,18 @@ t.test("an HTTPS origin's certificate is checked against its own name, never a v
   t.equal(await statusWith({ ca: files.cert }, 'origin.test'), 502)
   t.equal(await statusWith({ servername: 'origin.test' }, 'shop.test'), 502)
 })
+
+t.test('a page that resets every connection gets one replay, not one for each try', async (t) => {
+  const hold = barrier()
+  const { origin, proxy, clock } = await site(t, ({ url }, response) =>
+    url === '/' ? void response.destroy() : { after: hold },
+  )
+  const { replies } = await proxy.board(() => times(8, (index) => proxy.get(`/${index}`)))
+  hold.open()
+  await replies
+  for (let request = 0; request < 100; request++) {
+    await proxy.get('/')
+    clock.advance(10)
+  }
+  t.equal(origin.seen.length - 8, 5)
+})

@@ -5,7 +5,7 @@ import { MAX_COPY_BYTES } from '../../dist/cluster/redis-claim.js'
 import { RedisCoordinator } from '../../dist/cluster/redis-coordinator.js'
 import { MAX_PUT_BACK } from '../../dist/cluster/redis-purges.js'
 import { MAX_LOGGED_PURGES } from '../../dist/cluster/redis-scripts.js'
-import { Note } from '../../dist/store/note.js'
+import { StateFile } from '../../dist/store/state-file.js'
 import {
   building,
   claimOn,
@@ -31,7 +31,7 @@ async function machine(t, { url }, options) {
 }
 
 const purgeTag = (member, tag) => member.purge({ hard: true, tags: [tag] })
-const noteIn = (t) => new Note(join(scratchDirectory(t), 'cluster'))
+const noteIn = (t) => new StateFile(join(scratchDirectory(t), 'cluster'))
 
 async function share(member, copy) {
   ;(await building(member, copy.keys[0])).end({ kind: 'built', copy })

@@ -191,3 +191,21 @@ t.test(
     t.equal((await proxy.get('/staff')).status, 403)
   },
 )
+
+t.test("an untrusted peer's X-Real-IP never reaches the origin", async (t) => {
+  const { origin, proxy } = await site(t, [{}], { trustedProxies: [] })
+  for (const visitor of ['first', 'later']) {
+    await proxy.get('/', { 'x-real-ip': '10.0.0.1' })
+    t.equal(origin.requests.at(-1).headers['x-real-ip'], undefined, visitor)
+  }
+})
+
+t.test('a redirect that only adds a tracking parameter does not become a loop', async (t) => {
+  const location = '/promo?utm_source=print'
+  const { proxy } = await site(t, ({ url }) => ({
+    status: url === location ? 200 : 301,
+    headers: { ...CACHEABLE, location },
+  }))
+  for (const path of [location, '/promo', location, location])
+    t.equal((await proxy.get(path)).status, path === location ? 200 : 301)
+})

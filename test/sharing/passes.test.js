@@ -130,6 +130,7 @@ t.test('routes match by segment, depth and host, and the first wins', async (t) 
 t.test("visitors' reloads do not expire a page, and do not reach the origin", async (t) => {
   const { origin, proxy } = await site(t, [{ headers: CACHEABLE }])
   for (const headers of [
+    { 'cache-control': 'no-cache, no-store' },
     { 'cache-control': 'no-cache', pragma: 'no-cache' },
     { 'cache-control': 'max-age=0' },
     { 'cache-control': 'no-store' },

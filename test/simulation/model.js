@@ -53,7 +53,7 @@ export function settings(suppliedTtl) {
       maxConcurrent,
       maxQueue: 12,
     },
-    cache: { maxPageSize: '100KB', purgeGrace: `${purgeGrace}ms` },
+    cache: { maxMemory: '400KB', maxPageSize: '100KB', purgeGrace: `${purgeGrace}ms` },
     routes: [{ path: '/supplied', ttl: `${suppliedTtl}ms`, staleWhileRevalidate: '0s' }],
     cookies: { vary: 'currency' },
   }

@@ -19,7 +19,6 @@ import { times } from '../support/waiting.js'
 import { bodyOf, checkAnswer, checkFetch, LIMITS, PAGES, settings } from './model.js'
 
 const PATHS = Object.keys(PAGES)
-const MEMORY = 400_000
 const REMEMBERED_PURGES = 40
 const CONFIGS = new Map([1000, 4000].map((ttl) => [ttl, parseConfig(settings(ttl))]))
 
@@ -43,7 +42,7 @@ export class World {
     const { clock } = this
     clock.random = random
     const config = CONFIGS.get(this.#suppliedTtl)
-    this.shelf = memberCount > 1 ? new PageStore(termsFor(config), MEMORY) : undefined
+    this.shelf = memberCount > 1 ? new PageStore(termsFor(config), config.cache.maxMemory) : undefined
     this.hub = new Hub(clock, { shelf: this.shelf && shelfOn(this.shelf, clock) })
     if (this.shelf) this.hub.onPurge((purge) => this.shelf.purge(purge, clock.now()))
     this.governor = new Governor(
@@ -60,7 +59,7 @@ export class World {
     )
     this.members = times(
       memberCount,
-      () => new Member(config, MEMORY, { coordinator: this.hub, slots: this.governor, clock, log }),
+      () => new Member(config, { coordinator: this.hub, slots: this.governor, clock, log }),
     )
     Pool.prototype.dispatch = (options, handler) => this.#guard(() => this.#dispatch(options, handler))
   }
@@ -284,7 +283,7 @@ export class World {
     this.#suppliedTtl = this.#pick([...CONFIGS.keys()])
     this.#reloadedAt = this.step
     const config = CONFIGS.get(this.#suppliedTtl)
-    this.shelf?.reconfigure(termsFor(config), MEMORY)
-    for (const member of this.members) await member.reload(config, MEMORY)
+    this.shelf?.reconfigure(termsFor(config), config.cache.maxMemory)
+    for (const member of this.members) await member.reload(config)
   }
 }

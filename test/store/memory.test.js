@@ -35,7 +35,7 @@ t.test('keys, headers, encodings and bodies in flight all count', async (t) => {
     building = response.writeHead(200, CACHEABLE)
     building.write(Buffer.alloc(500_000))
   })
-  await proxy.get(`/${'k'.repeat(10_000)}`)
+  await proxy.get(`/?${'k'.repeat(10_000)}`)
   t.ok((await usage(proxy)).bytes > 20_000)
   await proxy.herdgate.purge({ hard: true, all: true })
   await proxy.get('/text')
@@ -77,4 +77,24 @@ t.test('a reload keeps the pages, and judges them by the new rules', async (t) =
   const hits = []
   for (const path of paths) if (/; hit/.test((await proxy.get(path)).cache)) hits.push(path)
   t.same(hits, ['/kept', '/declared'])
+})
+
+t.test('a page counts for as long as a slow reader holds it, and small pages are still stored', async (t) => {
+  const large = Buffer.alloc(12 * 2 ** 20)
+  const { proxy } = await site(
+    t,
+    ({ url }) => ({ headers: CACHEABLE, body: url === '/small' ? 'tea' : large }),
+    { cache: { maxMemory: '32MB' } },
+  )
+  for (const connection of ['keep-alive', 'by-fastify']) {
+    await proxy.get('/large')
+    const reader = await proxy.open('/large', { connection })
+    await proxy.herdgate.purge({ hard: true, all: true })
+    t.ok((await usage(proxy)).bytes > large.length, connection)
+    await proxy.get('/another')
+    await proxy.get('/small')
+    t.has(await usage(proxy), { pages: 1 })
+    reader.destroy()
+    await until(async () => (await usage(proxy)).bytes < 10_000)
+  }
 })

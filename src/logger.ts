@@ -1,6 +1,6 @@
 import { openSync } from 'node:fs'
 import { destination, type Logger, pino } from 'pino'
-import type { Config } from '../config/schema.js'
+import type { Config } from './config/schema.js'
 
 /** Lines beyond this are dropped: a log that cannot keep up must not stall or sink the proxy. */
 const MAX_UNWRITTEN_BYTES = 16 * 2 ** 20

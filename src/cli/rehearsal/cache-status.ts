@@ -1,5 +1,5 @@
-import { passReasons, refusalReasons } from '../policy/reasons.js'
-import type { Bypass } from '../proxy/stats.js'
+import { passReasons, refusalReasons } from '../../policy/reasons.js'
+import type { Bypass } from '../../proxy/stats.js'
 
 /** How a visitor was answered. `waited` is for a build, their own or another's. */
 export type Served = 'fresh' | 'stale' | 'waited' | 'error'

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Status } from '../admin/control.js'
-import type { AdminClient } from '../cli/admin-client.js'
+import type { Status } from '../../runtime/control.js'
+import type { AdminClient } from '../admin-client.js'
 import { Crowd, type Sample } from './crowd.js'
 import type { Target } from './trial.js'
 

@@ -1,5 +1,5 @@
-import { table } from '../cli/table.js'
-import { bad, bold, counted, good, printable } from '../cli/terminal.js'
+import { table } from '../table.js'
+import { bad, bold, counted, good, printable } from '../terminal.js'
 import { type Figures, latencyText, phaseRows } from './figures.js'
 import type { Report } from './verdict.js'
 

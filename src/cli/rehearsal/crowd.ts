@@ -1,5 +1,5 @@
 import autocannon from 'autocannon'
-import { field } from '../policy/fields.js'
+import { field } from '../../policy/fields.js'
 import { type Reading, readCacheStatus } from './cache-status.js'
 import type { Target } from './trial.js'
 

@@ -3,7 +3,7 @@ import { rename, writeFile } from 'node:fs/promises'
 import { FORMAT_VERSION, seal, unseal } from './envelope.js'
 
 /** One small value that outlives the process, replaced whole or not at all. */
-export class Note<T> {
+export class StateFile<T> {
   readonly #file: string
   #writing: Promise<void> = Promise.resolve()
   #next: Promise<void> | undefined

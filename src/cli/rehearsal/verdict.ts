@@ -1,5 +1,6 @@
-import { counted } from '../cli/terminal.js'
-import { formatDuration } from '../config/duration.js'
+import { formatDuration } from '../../config/duration.js'
+import { MAX_PARALLEL_BUILDS } from '../../herd/coordinator.js'
+import { counted } from '../terminal.js'
 import { latencyText, type Measurements, PHASES } from './figures.js'
 import { leastLockTimeout } from './lock-timeout.js'
 import type { Plan } from './run.js'
@@ -24,8 +25,6 @@ export interface Verdict {
 
 export type Report = Circumstances & Measurements & Verdict
 
-/** However slow a page is, no more fetches than this run side by side for it. */
-const MOST_FETCHES = 3
 /** The crowd's last requests may be answered after it has left. */
 const STRAY_SHARE = 0.1
 
@@ -49,7 +48,7 @@ export function judge(circumstances: Circumstances, measurements: Measurements):
   const faults = [
     stopped,
     total('errors') > 0 && `${total('errors')} of ${counted(total('requests'), 'request')} failed`,
-    !busy && during.originFetches > MOST_FETCHES && `one expiry cost ${fetches}`,
+    !busy && during.originFetches > MAX_PARALLEL_BUILDS && `one expiry cost ${fetches}`,
     slow && `p99 was ${latencyText(phases[slow].p99)} ${slow} the expiry, above --max-latency`,
   ].filter(Boolean)
   const least = leastLockTimeout(circumstances.rebuildMs)

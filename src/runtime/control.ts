@@ -28,3 +28,6 @@ export interface Control {
   /** Asks the origin, never the store, for a small document such as a sitemap. Follows no redirect. */
   download(url: string, maxBytes: number): Promise<{ status: number; location?: string; body: Buffer }>
 }
+
+/** The most rows of the ranking that may be asked for at once. */
+export const MAX_ROWS = 10_000

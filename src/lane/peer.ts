@@ -1,0 +1,17 @@
+import type { Socket } from 'node:net'
+import type { Peer } from '../policy/traits.js'
+
+export class SocketPeer implements Peer {
+  readonly secure: boolean
+  #address: string | undefined
+
+  constructor(private readonly socket: Socket) {
+    this.secure = 'encrypted' in socket
+  }
+
+  /** A system call that most hits never need. */
+  get address(): string {
+    this.#address ??= (this.socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '')
+    return this.#address
+  }
+}
