@@ -7,6 +7,7 @@ import type { Admission, Slot, Slots, Urgency } from '../herd/governor.js'
 import { endToEnd, type Fields, field } from '../policy/fields.js'
 import { isEventStream, type ResponseHead } from '../policy/lifetime.js'
 import { Body } from './body.js'
+import { Pace, type PaceListener } from './pace.js'
 import type { Server, Servers } from './servers.js'
 import { type Upload, UploadError } from './upload.js'
 
@@ -26,7 +27,6 @@ export interface OriginRequest {
 
 export interface OriginResponse extends ResponseHead {
   kind: 'response'
-  statusText: string
   /** Whoever takes the response must release it. */
   body: Body
   /** How long the origin has sent nothing, while free to send. */
@@ -50,10 +50,6 @@ export interface Link {
 /** The reason for a request that was dropped at its turn. Nobody hears it. */
 export const UNWANTED = 'unwanted'
 
-/** A client that holds things up for this long loses its slot (rule 16). */
-const STALL_MS = 100
-/** One who takes nothing for this long, while others wait for the same body, is broken off. */
-const LAGGARD_MS = 4000
 const RETRY_AFTER_MS = 1000
 const NONE: readonly Server[] = []
 
@@ -64,10 +60,11 @@ export const unsent = (status: number, reason: string): Extract<Reply, { kind: '
 })
 
 /** One request to the origin: its turn in the queue, its timeouts and its one retry. */
-export class Exchange implements Dispatcher.DispatchHandler {
+export class Exchange implements Dispatcher.DispatchHandler, PaceListener {
   readonly #reply = deferred<Reply>()
   readonly #link: Link
   readonly #request: OriginRequest
+  readonly #pace: Pace
   #slot: Slot | undefined
   #server: Server | undefined
   #refusedBy = NONE
@@ -75,20 +72,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #body: Body | undefined
   /** Set while the request is on a connection. */
   #abort: ((error?: Error) => void) | undefined
-  #cancelTimeout: (() => void) | undefined
-  #cancelStall: (() => void) | undefined
-  #cancelPatience: (() => void) | undefined
   #sentAt = 0
-  #heardAt = 0
-  /** Set while the wait is the client's doing, so not the origin's silence. */
-  #stalledAt: number | undefined
-  #stalledFor = 0
   #replayable: boolean
   #over = false
 
   constructor(link: Link, request: OriginRequest) {
     this.#link = link
     this.#request = request
+    this.#pace = new Pace(link.clock, this)
     this.#replayable = request.replayable
     if (!request.upload) this.#queue()
     else {
@@ -120,8 +111,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
       if (admission !== 'granted') return this.#finish(unsent(503, admission))
       if (this.#request.mayStart?.() === false) return this.#finish(unsent(503, UNWANTED))
       this.#sentAt = this.#link.clock.now()
-      this.#heardAt = this.#sentAt
-      this.#watchSilence(this.#link.timeout)
+      this.#pace.start(this.#link.timeout)
       this.#dispatch(this.#link.servers.pick(this.#sentAt, NONE) as Server)
     })
   }
@@ -147,10 +137,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
   async *#relay(upload: Upload): AsyncGenerator<Buffer> {
     yield this.#start as Buffer
     while (!upload.complete) {
-      this.#waitForClient()
+      this.#pace.waitForClient()
       const part = await upload.next()
-      this.#clientIsBack()
-      if (upload.complete) await this.#regainSlot()
+      this.#pace.clientIsBack()
+      if (upload.complete) await this.#pace.excuse(this.#regainSlot())
       if (this.#over) return
       if (part.length > 0) yield part
     }
@@ -158,42 +148,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   /** The origin starts to work when it has the last byte, so that waits for a slot. */
   async #regainSlot(): Promise<void> {
-    if (!this.#slot && !this.#over) {
-      this.#stalledAt = this.#link.clock.now()
-      const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
-      if (admission !== 'granted') this.#finish(unsent(503, admission))
-    }
-    this.#heardAt = this.#link.clock.now()
-    this.#stalledAt = undefined
-    this.#stalledFor = 0
-  }
-
-  /** The waits add up, or a steady trickle would keep its slot. */
-  #waitForClient(): void {
-    const { clock } = this.#link
-    this.#stalledAt ??= clock.now()
-    if (this.#slot) this.#cancelStall ??= clock.after(STALL_MS - this.#stalledFor, () => this.#releaseSlot())
-  }
-
-  #clientIsBack(): void {
-    this.#heardAt = this.#link.clock.now()
-    this.#stalledFor = Math.min(
-      STALL_MS,
-      this.#stalledFor + this.#heardAt - (this.#stalledAt ?? this.#heardAt),
-    )
-    this.#stalledAt = undefined
-    this.#cancelStall?.()
-    this.#cancelStall = undefined
-    this.#cancelPatience?.()
-    this.#cancelPatience = undefined
-    if (this.#stalledFor === STALL_MS) this.#releaseSlot()
-  }
-
-  #watchLaggards(): void {
-    this.#cancelPatience = this.#link.clock.after(LAGGARD_MS, () => {
-      this.#watchLaggards()
-      this.#body?.dropLaggards()
-    })
+    if (this.#slot || this.#over) return
+    const admission = await new Promise<Admission>((resolve) => this.#takeSlot(resolve))
+    if (admission !== 'granted') this.#finish(unsent(503, admission))
   }
 
   #releaseSlot(): void {
@@ -201,17 +158,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#slot = undefined
   }
 
-  #silentFor(): number {
-    return this.#stalledAt !== undefined ? 0 : this.#link.clock.now() - this.#heardAt
+  onStall(): void {
+    this.#releaseSlot()
   }
 
-  #watchSilence(delay: number): void {
-    this.#cancelTimeout = this.#link.clock.after(delay, () => {
-      const left = this.#link.timeout - this.#silentFor()
-      if (left > 0) return this.#watchSilence(left)
-      this.#server?.failed(this.#link.clock.now())
-      this.#finish(this.#failure(504, 'origin-timeout'))
-    })
+  onLaggards(): void {
+    this.#body?.dropLaggards()
+  }
+
+  onSilence(): void {
+    this.#server?.failed(this.#link.clock.now())
+    this.#finish(this.#failure(504, 'origin-timeout'))
   }
 
   #failure(status: number, reason: string, error?: Error): Reply {
@@ -223,9 +180,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.#over) return
     this.#over = true
     if (this.#server) this.#server.active--
-    this.#cancelTimeout?.()
-    this.#cancelStall?.()
-    this.#cancelPatience?.()
+    this.#pace.stop()
     this.#abort?.()
     this.#body?.end(state)
     if (reply) this.#reply.resolve(reply)
@@ -237,10 +192,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.#over) abort()
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
     const { clock, onOutcome } = this.#link
-    const received = latin1(raw)
-    const headers = endToEnd(received)
+    const headers = endToEnd(latin1(raw))
     this.#replayable = false
     if (status < 100) throw new Error(`the origin sent status ${status}`)
     if (status < 200) {
@@ -254,31 +208,30 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const delay = receivedAt - this.#sentAt
     // RFC 9110 §6.6.1
     if (field(headers, 'date') === undefined) headers.push('Date', new Date(receivedAt).toUTCString())
-    this.#heardAt = receivedAt
+    this.#pace.heard()
     this.#server?.answered(status, receivedAt)
     onOutcome(status, delay)
     if (isEventStream(headers)) {
-      this.#cancelTimeout?.()
+      this.#pace.allowSilence()
       this.#releaseSlot()
     }
     const body = new Body({
       resume: () => {
-        this.#clientIsBack()
+        this.#pace.clientIsBack()
         if (!this.#over) resume()
       },
       abort: () => this.#finish(undefined),
     })
     this.#body = body
-    const silentFor = () => this.#silentFor()
-    this.#reply.resolve({ kind: 'response', status, statusText, headers, receivedAt, delay, body, silentFor })
+    const silentFor = () => this.#pace.silentFor
+    this.#reply.resolve({ kind: 'response', status, headers, receivedAt, delay, body, silentFor })
     return true
   }
 
   onData(chunk: Buffer): boolean {
-    this.#heardAt = this.#link.clock.now()
+    this.#pace.heard()
     if (chunk.length === 0 || this.#body?.push(chunk)) return true
-    this.#waitForClient()
-    if (!this.#cancelPatience) this.#watchLaggards()
+    this.#pace.waitForClient()
     return false
   }
 

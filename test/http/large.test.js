@@ -93,7 +93,7 @@ t.test('a reader who holds up others is broken off, and a lone one is not', asyn
   await t.rejects(buffer(stalled), /aborted/)
 
   const lone = await proxy.open('/other')
-  await until(() => clock.pending(4000))
+  await until(() => clock.pending(100))
   clock.advance(10_000)
   t.equal((await buffer(lone)).length, body.length)
 })
