@@ -210,7 +210,7 @@ export const faults = [
   ],
   [
     '16: a slow client keeps its slot',
-    'origin/exchange.js',
+    'origin/pace.js',
     'STALL_MS = 100',
     'STALL_MS = 1e12',
     'herd/governor',
