@@ -1,4 +1,6 @@
 /** @import { Insights } from '../src/admin/insights.js' */
+/** @import { Reading } from './alarm.js' */
+import { alarmOf, withReading } from './alarm.js'
 import { call, hasToken, keepToken, Unauthorized } from './api.js'
 import { find } from './dom.js'
 import { showFindings, watchCopyButtons } from './findings.js'
@@ -17,6 +19,8 @@ let paused = false
 let insightsDueAt = 0
 /** @type {Insights} */
 let insights
+/** @type {Reading[]} */
+let readings = []
 
 /** @param {'dashboard' | 'sign-in'} view */
 function showView(view) {
@@ -36,8 +40,10 @@ async function read() {
     showFindings(insights.findings)
   }
   showView('dashboard')
-  showStatus(status)
-  showVerdict(status, insights)
+  readings = withReading(readings, { at: Date.now() / 1000, status })
+  const alarm = alarmOf(readings)
+  showStatus(status, alarm)
+  showVerdict(status, insights, alarm)
 }
 
 /** @param {Error} error */

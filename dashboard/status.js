@@ -1,4 +1,5 @@
 /** @import { StatusAnswer } from '../src/admin/api.js' */
+/** @import { Alarm } from './alarm.js' */
 /** @import { Rates, Sample } from './rates.js' */
 import { showCharts } from './charts.js'
 import { fill, find, showList } from './dom.js'
@@ -13,12 +14,16 @@ let samples = []
 /** @type {Rates[]} */
 let history = []
 
-/** @param {StatusAnswer} status */
-function showHealth({ origin, queue, ready, cluster, workers }) {
+/**
+ * @param {StatusAnswer} status
+ * @param {Alarm} [alarm]
+ */
+function showHealth({ origin, queue, ready, cluster, workers }, alarm) {
   /** @type {Map<string, 'good' | 'bad' | 'plain'>} */
   const tones = new Map()
-  if (origin.healthy) tones.set('Origin healthy', 'good')
-  else tones.set('Origin failing', 'bad')
+  if (!origin.healthy) tones.set('Origin failing', 'bad')
+  else if (alarm) tones.set(alarm.title, 'bad')
+  else if (queue.waiting === 0) tones.set('Origin healthy', 'good')
   for (const { url, up } of origin.servers) if (!up) tones.set(`${url} is down`, 'bad')
   if (queue.waiting > 0) tones.set('Origin at its cap', 'bad')
   if (!ready) tones.set('Not ready: warming or stopping', 'plain')
@@ -50,8 +55,11 @@ function showTiles({ queue, store, connections }, rates) {
   })
 }
 
-/** @param {StatusAnswer} status */
-export function showStatus(status) {
+/**
+ * @param {StatusAnswer} status
+ * @param {Alarm} [alarm]
+ */
+export function showStatus(status, alarm) {
   const sample = { at: Date.now() / 1000, status }
   // Totals start again with the proxy.
   samples = samples
@@ -61,7 +69,7 @@ export function showStatus(status) {
   samples.push(sample)
   if (rates)
     history = [...history.filter(({ at }) => at > sample.at - HISTORY_SECONDS && at < sample.at), rates]
-  showHealth(status)
+  showHealth(status, alarm)
   showTiles(status, rates)
   showCharts(history)
 }

@@ -1,5 +1,6 @@
 /** @import { StatusAnswer } from '../src/admin/api.js' */
 /** @import { Insights } from '../src/admin/insights.js' */
+/** @import { Alarm } from './alarm.js' */
 import { fill, find } from './dom.js'
 import { amount, duration, rate, urlParts, whole } from './format.js'
 
@@ -7,17 +8,11 @@ import { amount, duration, rate, urlParts, whole } from './format.js'
  * @typedef {{ title: string, subject?: string, summary: string, explanation?: string, yaml?: string }} Verdict
  * @param {StatusAnswer} status
  * @param {Insights} insights
+ * @param {Alarm} [alarm]
  * @returns {Verdict & { tone: string }}
  */
-function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
-  if (!origin.healthy) {
-    return {
-      tone: 'bad',
-      title: 'The origin is failing',
-      subject: origin.servers.map(({ url }) => url).join(', '),
-      summary: 'Stored pages are served where that is allowed. Herdgate probes the origin until it is back.',
-    }
-  }
+function verdictOf({ queue }, { heaviest, pages: [top] }, alarm) {
+  if (alarm) return { tone: 'bad', ...alarm }
   if (heaviest) {
     const { url, busyWorkers, fetchRate, rebuildSeconds, explanation, yaml } = heaviest
     return {
@@ -31,7 +26,6 @@ function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
       yaml,
     }
   }
-  if (!top) return { tone: '', title: 'Waiting for visitors', summary: 'The costliest page will show here.' }
   if (queue.waiting > 0) {
     return {
       tone: 'bad',
@@ -39,6 +33,7 @@ function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
       summary: 'No one page stands out. See below why requests bypass the cache, or warm the cold pages.',
     }
   }
+  if (!top) return { tone: '', title: 'Waiting for visitors', summary: 'The costliest page will show here.' }
   return {
     tone: 'good',
     title: 'No page is straining the origin',
@@ -50,9 +45,10 @@ function verdictOf({ origin, queue }, { heaviest, pages: [top] }) {
  * The one thing to know first.
  * @param {StatusAnswer} status
  * @param {Insights} insights
+ * @param {Alarm} [alarm]
  */
-export function showVerdict(status, insights) {
-  const { tone, title, subject, summary, explanation, yaml } = verdictOf(status, insights)
+export function showVerdict(status, insights, alarm) {
+  const { tone, title, subject, summary, explanation, yaml } = verdictOf(status, insights, alarm)
   find('#verdict').className = `card ${tone}`
   fill(find('#verdict'), { title, subject, summary, explanation, yaml })
 }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import bytes from 'bytes'
 import { adviceFor } from '../admin/advice.js'
+import { type Alarm, alarmOf, type Reading, withReading } from '../admin/alarm.js'
 import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 import type { AdminClient } from './admin-client.js'
 import { findProxy, type RemoteOptions } from './remote.js'
 import { facts, table } from './table.js'
-import { bold, counted, print } from './terminal.js'
+import { bad, bold, counted, print, printable } from './terminal.js'
 
 interface TopOptions extends RemoteOptions {
   limit: number
@@ -14,12 +15,21 @@ interface TopOptions extends RemoteOptions {
 }
 
 const REDRAW_MS = 2000
+/** Errors and stalls show only between two readings, so the first view waits for a second one. */
+const FIRST_WATCH_MS = 1000
 const BYPASSES_SHOWN = 5
 const MAX_URL_SHOWN = 160
 
 const percent = (share: number) => `${(share * 100).toFixed(1)}%`
 
-function summary({ requests, fetches, store, queue, origin, cluster }: Status): string[] {
+function health({ origin, queue }: Status, alarm: Alarm | undefined): string {
+  if (!origin.healthy) return 'FAILING'
+  if (alarm) return 'IN TROUBLE'
+  return queue.waiting > 0 ? 'AT ITS CAP' : 'healthy'
+}
+
+function summary(status: Status, alarm: Alarm | undefined): string[] {
+  const { requests, fetches, store, queue, cluster } = status
   const total = Object.values(requests).reduce((sum, count) => sum + count, 0)
   const spared = total > 0 ? (requests.hit + requests.stale + requests.collapsed) / total : 0
   const asked = `${counted(fetches.ok + fetches.failed, 'fetch', 'fetches')}, ${fetches.failed} failed`
@@ -30,7 +40,7 @@ function summary({ requests, fetches, store, queue, origin, cluster }: Status): 
     ],
     [
       'Origin',
-      `${origin.healthy ? 'healthy' : 'FAILING'}, ${asked}, ${queue.active} of ${queue.limit} busy, ${queue.waiting} queued`,
+      `${health(status, alarm)}, ${asked}, ${queue.active} of ${queue.limit} busy, ${queue.waiting} queued`,
     ],
     [
       'Store',
@@ -43,9 +53,9 @@ function summary({ requests, fetches, store, queue, origin, cluster }: Status): 
   ])
 }
 
-function timeLeft({ secondsLeft, reason }: PageRow): string {
+function stateOf({ secondsLeft, reason }: PageRow): string {
   if (secondsLeft === null) return reason ?? '-'
-  return secondsLeft < 0 ? 'stale' : `${Math.floor(secondsLeft)}s`
+  return secondsLeft < 0 ? 'stale' : `fresh ${Math.floor(secondsLeft)}s`
 }
 
 function ranking(pages: PageRow[]): string[] {
@@ -55,12 +65,12 @@ function ranking(pages: PageRow[]): string[] {
     page.requestRate.toFixed(1),
     `${page.rebuildSeconds.toFixed(2)}s`,
     percent(page.missRate),
-    timeLeft(page),
+    stateOf(page),
     page.url.length > MAX_URL_SHOWN ? `${page.url.slice(0, MAX_URL_SHOWN)}…` : page.url,
   ])
   return [
     bold('Pages by cost: the PHP workers that each would occupy with no cache'),
-    ...table([['cost', 'req/s', 'rebuild', 'missed', 'fresh for', 'url'], ...rows], 'rrrrrl'),
+    ...table([['cost', 'req/s', 'rebuild', 'missed', 'state', 'url'], ...rows], 'rrrrrl'),
   ]
 }
 
@@ -77,21 +87,34 @@ async function look(admin: AdminClient, limit: number) {
   return { status, pages }
 }
 
-function render({ status, pages }: { status: Status; pages: PageRow[] }): string[] {
-  return [...summary(status), '', ...ranking(pages), ...bypasses(status)]
+function render({ status, pages }: { status: Status; pages: PageRow[] }, alarm?: Alarm): string[] {
+  const banner = alarm ? [bad(`${alarm.title}.`), printable(alarm.summary), ''] : []
+  return [...banner, ...summary(status, alarm), '', ...ranking(pages), ...bypasses(status)]
 }
 
 export async function top(options: TopOptions): Promise<void> {
   const { admin } = await findProxy(options)
   const { stdout } = process
-  const first = await look(admin, options.limit)
-  if (options.once || options.json || !stdout.isTTY) return print(options, first, render)
-  for (let lines = render(first); ; ) {
+  if (options.json) return print(options, await look(admin, options.limit), render)
+  let readings: Reading[] = []
+  const note = (status: Status) => {
+    readings = withReading(readings, { at: performance.now() / 1000, status })
+  }
+  const view = async () => {
+    const seen = await look(admin, options.limit)
+    note(seen.status)
+    return render(seen, alarmOf(readings))
+  }
+  note(await admin.status())
+  await sleep(FIRST_WATCH_MS)
+  let lines = await view()
+  if (options.once || !stdout.isTTY) return print(options, lines, () => lines)
+  for (;;) {
     stdout.cursorTo(0, 0)
     stdout.clearScreenDown()
     stdout.write(`${lines.slice(0, (stdout.rows || Infinity) - 1).join('\n')}\n`)
     await sleep(REDRAW_MS)
     // The proxy may only be restarting.
-    lines = await look(admin, options.limit).then(render, ({ message }) => [message])
+    lines = await view().catch(({ message }) => [message])
   }
 }

@@ -123,3 +123,13 @@ t.test('it says when there is nothing yet, when the origin fails and when the pr
   await proxy.herdgate.close(0)
   t.match(await page.getByRole('alert').innerText(), /Herdgate does not answer/)
 })
+
+t.test('the banner is red while one page fails on a healthy origin', async (t) => {
+  const { admin, proxy } = await adminSite(t, ({ url }) => ({ status: url === '/broken' ? 500 : 200 }))
+  const { page, complaints } = await visit(t, admin)
+  await page.getByText('Origin healthy').waitFor()
+  await proxy.get('/broken')
+  await page.locator('#verdict.bad').getByText('failed origin fetches: 1').waitFor()
+  t.equal(await page.getByText('Origin healthy').count(), 0)
+  t.same(complaints, [])
+})
