@@ -8,7 +8,10 @@ const MAX_UNWRITTEN_BYTES = 16 * 2 ** 20
 const ATOMIC_WRITE_BYTES = 4096
 
 /** Appends to a file, or to standard output. */
-export function openLogStream(file: string | undefined, onError: (error: Error) => void) {
+export function openLogStream(
+  file: string | undefined,
+  onError: (error: Error) => void,
+): ReturnType<typeof destination> {
   const fd = file === undefined ? 1 : openSync(file, 'a', 0o600)
   const maxWrite = file === undefined ? ATOMIC_WRITE_BYTES : undefined
   return destination({ dest: fd, sync: false, maxLength: MAX_UNWRITTEN_BYTES, maxWrite }).on('error', onError)

@@ -22,12 +22,16 @@ export function createHttpServer(
   context: Context,
   handle: (incoming: Incoming, target: string, outgoing: Outgoing) => void,
 ): FastifyInstance<Server> {
-  const latest = new WeakMap<Duplex, ServerResponse>()
+  /** For each socket, its last two responses. */
+  const latest = new WeakMap<Duplex, [ServerResponse, ServerResponse | undefined]>()
   const refused = new WeakSet<Duplex>()
 
   /** Pipelined requests are taken one at a time, as on the lane: the first may change what the second sees. */
-  function inTurn(socket: Duplex, act: () => void): void {
-    const before = latest.get(socket)
+  function inTurn(
+    socket: Duplex,
+    act: () => void,
+    [before]: (ServerResponse | undefined)[] = latest.get(socket) ?? [],
+  ): void {
     const actIfOpen = () => socket.writable && act()
     if (before && !before.closed) before.once('close', actIfOpen)
     else actIfOpen()
@@ -36,24 +40,21 @@ export function createHttpServer(
   function takeUp({ socket }: IncomingMessage, outgoing: ServerResponse, act: () => void): void {
     if (socket instanceof Bridge) socket.track(outgoing)
     inTurn(socket, act)
-    latest.set(socket, outgoing)
+    latest.set(socket, [outgoing, latest.get(socket)?.[0]])
   }
 
   function refuse(socket: Duplex, failure: { status: number; reason: string }): void {
     if (refused.has(socket)) return
     refused.add(socket)
     const send = () => {
-      if (!socket.writable) return
       context.tally.answered('error', 0)
       const { status, headers, body } = errorResponse('GET', failure, '', context.clock.now())
       socket.end(serialiseHead(status, headers, 'close') + body, 'latin1')
     }
-    const current = latest.get(socket)
+    const [current, before] = latest.get(socket) ?? []
     if (!current || current.req.complete) inTurn(socket, send)
-    // The fault is in the body of a request that has been taken up.
-    else if (current.headersSent) socket.destroy()
-    else if (current.socket) send()
-    else current.prependOnceListener('socket', send)
+    // The fault is in the body of a request that has been taken up, so it shares that request's turn.
+    else inTurn(socket, () => (current.headersSent ? socket.end() : send()), [before])
   }
 
   const app = Fastify({
