@@ -1,7 +1,18 @@
-// Runs a throwaway WordPress site behind Herdgate until Ctrl-C. scripts/install-real-parts installs what it needs.
 import { wordPressBehind } from '../test/real/wordpress/behind-proxy.js'
 import { passwordOf } from '../test/real/wordpress/site.js'
-import { spawnProxy } from '../test/support/process.js'
+import { freePort, spawnProxy } from '../test/support/process.js'
+
+const HELP = `Usage: node scripts/wordpress.js
+
+Runs a throwaway WordPress site behind Herdgate until Ctrl-C, and prints its addresses.
+scripts/install-real-parts installs what it needs.`
+
+const [argument] = process.argv.slice(2)
+if (argument !== undefined) {
+  const asked = argument === '--help' || argument === '-h'
+  console[asked ? 'log' : 'error'](HELP)
+  process.exit(asked ? 0 : 2)
+}
 
 const teardowns = []
 async function stop() {
@@ -10,8 +21,13 @@ async function stop() {
 process.once('SIGINT', stop).once('SIGTERM', stop)
 
 try {
-  const { proxy, wordpress } = await wordPressBehind({ teardown: (act) => teardowns.push(act) }, spawnProxy)
+  const listen = `127.0.0.1:${await freePort()}`
+  const scope = { teardown: (act) => teardowns.push(act) }
+  const { proxy, wordpress } = await wordPressBehind(scope, spawnProxy, { admin: { listen } })
+  const { origin } = await (await fetch(`http://${listen}/api/status`)).json()
   console.log(`Site:      ${proxy.url}/ (log in as owner, with ${passwordOf('owner')})
+Origin:    ${origin.servers[0].url}
+Admin:     http://${listen}/
 A herd:    npx autocannon -c 300 -d 5 ${proxy.url}/sale/
 PHP's log: tail -f ${wordpress.log}`)
 } catch (error) {

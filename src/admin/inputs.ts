@@ -77,10 +77,16 @@ export function readPurge(rules: Rules, body: unknown): Purge {
       `expected an http(s) URL or a path that starts with /, not ${JSON.stringify(text)}`,
     )
   }
+  const prefixOf = (text: string) => {
+    // As in a PURGE request, /sale/* and /sale/.* mean /sale/.
+    const literal = text.replace(/(?<=.)\.?\*{1,2}$/, '')
+    const address = addressOf(literal)
+    // An address has no empty query, but /sale? must not grow to cover /sale-rules.
+    return literal.endsWith('?') && !address.includes('?') ? `${address}?` : address
+  }
   const scope = {
     addresses: urls.map(addressOf),
-    // As in a PURGE request, /sale/* and /sale/.* mean /sale/.
-    prefixes: prefix.map((text) => addressOf(text.replace(/(?<=.)\.?\*{1,2}$/, ''))),
+    prefixes: prefix.map(prefixOf),
     tags: tags.flatMap(splitTags),
   }
   if (all) return { all, hard }

@@ -27,6 +27,9 @@ const ROWS_SHOWN = 50
 const FINDINGS_SHOWN = 30
 const HEAVY_WORKERS = 0.5
 const MANY_VALUES = 10
+/** Its parameter is a version, such as WordPress's ?ver=, which differs by file and not by visitor. */
+const VERSIONED_FILE =
+  /^[^?]*\.(css|m?js|map|woff2?|ttf|otf|eot|svg|png|jpe?g|gif|webp|avif|ico)\?(ver|v|version)=[^&]*$/i
 
 const targetOf = (row: PageRow) => splitUrl(row.url)?.target ?? ''
 
@@ -35,6 +38,7 @@ function splittingParameters(rows: PageRow[]): Omit<Finding, keyof Advice>[] {
   const seen = new Map<string, { pairs: Set<string>; path: string }>()
   for (const row of rows.filter(({ shared, missRate }) => shared && missRate > 0.5)) {
     const target = targetOf(row)
+    if (VERSIONED_FILE.test(target)) continue
     const path = pathOf(target)
     // A parameter with no value may itself be a token.
     for (const pair of target.slice(path.length + 1).match(/[^&=]+=[^&]*/g) ?? []) {

@@ -39,9 +39,9 @@ export class AdminClient {
   }
 
   /** Ends with `done`, or throws. */
-  async *warm(job: WarmJob): AsyncGenerator<WarmEvent> {
+  async *warm(job: WarmJob, signal?: AbortSignal): AsyncGenerator<WarmEvent> {
     // The proxy is silent for as long as a page waits behind visitors.
-    const response = await this.#send('api/warm', job, 0)
+    const response = await this.#send('api/warm', job, 0, signal)
     const stopped = new Error('the proxy stopped before warming had finished')
     try {
       for await (const line of createInterface(response)) {
@@ -67,12 +67,18 @@ export class AdminClient {
     throw new Error(`${this.#url.origin} is not Herdgate's admin listener; use the address in admin.listen`)
   }
 
-  async #send(path: string, body: object | undefined, timeout: number): Promise<IncomingMessage> {
+  async #send(
+    path: string,
+    body: object | undefined,
+    timeout: number,
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
     const send = this.#url.protocol === 'https:' ? (await import('node:https')).request : request
     const outgoing = send(new URL(path, this.#url.href.replace(/\/?$/, '/')), {
       method: body ? 'POST' : 'GET',
       agent: false,
       timeout,
+      signal,
       headers: {
         ...(body && { 'content-type': 'application/json' }),
         ...(this.#token && { authorization: `Bearer ${Buffer.from(this.#token).toString('latin1')}` }),

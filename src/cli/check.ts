@@ -91,14 +91,17 @@ function nameLines({ cookies, ignoredQuery, personal, changesState }: RuleSource
   )
 }
 
-export function check(options: CheckOptions): void {
-  const file = configFile(options.config)
+export function check(argument: string | undefined, options: CheckOptions): void {
+  if (argument !== undefined && options.config !== undefined)
+    throw new UsageError('name the file once: as the argument, or with --config')
+  const file = configFile(argument ?? options.config)
   if (file === undefined) throw new UsageError(`there is no ${DEFAULT_FILE} here; give --config FILE`)
   const source = fileSource(file)
   const config = checkSource(source)
   const rules = rulesFor(config)
-  const warnings = noticesFor(config, rules).map(source.place)
-  const ok = !options.strict || warnings.length === 0
+  const notices = noticesFor(config, rules)
+  const warnings = notices.map(source.place)
+  const ok = !options.strict || notices.every(({ reminder }) => reminder)
   if (!ok) process.exitCode = Exit.failed
   const settings = withoutSecrets(config)
   print(options, { ok, file, warnings, settings, rules: rules.source }, () => [

@@ -20,7 +20,7 @@ import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
 import { reachable } from './remote.js'
 import { routeText } from './routes.js'
 import { facts } from './table.js'
-import { bad, bold, counted, good, type Output, print } from './terminal.js'
+import { bad, bold, counted, good, type Output, print, printable } from './terminal.js'
 import { describeVisit, type Visit, type VisitorOptions } from './visitor.js'
 
 interface ExplainOptions extends Output, VisitorOptions, InlineSettings {
@@ -52,8 +52,15 @@ async function askOrigin(config: Config, ask: Ask): Promise<Outcome> {
   return { ...decideByAnswer(ask, answer), response: responseSide(answer) }
 }
 
-function headline({ shared, lifetime }: Explanation): string {
-  if (lifetime) return good(`Shared for ${counted(Math.max(0, lifetime.fresh) / 1000, 'second')}`)
+function headline({ shared, lifetime, response }: Explanation): string {
+  if (lifetime) {
+    const time = counted(Math.max(0, lifetime.fresh) / 1000, 'second')
+    const { status = 200, headers } = response ?? {}
+    if (status < 300) return good(`Shared for ${time}`)
+    const answer =
+      status < 400 ? `A redirect (${status}) to ${headers?.location ?? 'nowhere'}` : `An error (${status})`
+    return bold(`${printable(answer)}, shared for ${time}`)
+  }
   return shared === null ? bold('May be shared') : bad('Not shared')
 }
 

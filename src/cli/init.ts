@@ -37,6 +37,10 @@ export async function init(argument: string | undefined, options: InitOptions): 
   const config = parseConfig({ origin, listen: options.listen ?? freeAddress(8080, [origin]) })
   const [url = ''] = config.origin.url
   const found = await survey(config, new URL(site ?? (url.startsWith('unix:') ? 'http://localhost' : url)))
+  if (found.status >= 500)
+    throw new Error(
+      `the home page answers ${found.status}, so no file was written. Mend the site and run init again`,
+    )
   const listen = addressText(config.listen)
   const text = starterFile(config, listen, freeAddress(9090, [url, listen]), found)
   parseConfigText(text, file)

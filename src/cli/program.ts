@@ -96,7 +96,7 @@ export function createProgram(): Command {
 
   reporting(
     command(
-      'check',
+      'check [file]',
       'validate a file and print the rules in force',
       'Validates a file, prints the rules in force without secrets, and points out risky settings.',
     ),
@@ -104,7 +104,7 @@ export function createProgram(): Command {
     .option(...CONFIG)
     .option('--strict', 'exit with 1 if there is a warning')
     .addHelpText('after', examples('herdgate check --config herdgate.yaml && systemctl reload herdgate'))
-    .action(async (options) => (await import('./check.js')).check(options))
+    .action(async (file, options) => (await import('./check.js')).check(file, options))
 
   visiting(
     reporting(
@@ -146,12 +146,14 @@ export function createProgram(): Command {
     command(
       'purge [urls...]',
       'expire pages in a running proxy',
-      'Expires pages by URL, prefix or tag. A bare path covers every host. Unless the purge is hard, the old ' +
+      'Expires pages by URL, prefix or tag. A URL with no query also covers its path with any query, with or ' +
+        'without the closing slash. A bare path covers every host. Unless the purge is hard, the old ' +
         'copy is served while the page is rebuilt.',
     ),
   )
     .option('--prefix <url>', 'every page whose URL starts so; may be repeated', repeatable)
     .option('--tag <tag>', 'every page with this tag; may be repeated', repeatable)
+    .option('--exact', 'only the URLs as written, not their other queries or closing slash')
     .option('--all', 'every page')
     .option('--hard', 'remove the old copies at once')
     .addHelpText(

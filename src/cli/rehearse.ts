@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs'
 import { isIP } from 'node:net'
-import { adviceFor } from '../admin/advice.js'
+import { type Advice, adviceFor } from '../admin/advice.js'
 import { eachField } from '../policy/fields.js'
+import { lifetimeSources } from '../policy/reasons.js'
 import { hostnameOf, pathOf } from '../policy/target.js'
 import { Exit } from './failure.js'
 import { measure } from './rehearsal/figures.js'
 import { htmlReport } from './rehearsal/html-report.js'
+import { rebuildTrouble } from './rehearsal/proof.js'
 import { type Plan, requestsIn, run } from './rehearsal/run.js'
 import { terminalReport } from './rehearsal/terminal-report.js'
 import { type Target, type Trial, tryOnce } from './rehearsal/trial.js'
@@ -48,14 +50,26 @@ function targetOf(typed: string, options: RehearseOptions, remote: Remote): Targ
 
 /** Why a crowd must not be sent, or would show nothing. */
 function obstacle({ status, bypass, location, detail }: Trial, { path }: Target) {
-  if (status >= 400)
-    return { reason: 'status', explanation: `The page answers ${status}${detail ? ` (${detail})` : ''}.` }
+  if (status >= 400) {
+    // Where a stored error's lifetime came from is not its cause.
+    const cause = detail && !bypass && !(detail in lifetimeSources) ? ` (${detail})` : ''
+    return { reason: 'status', explanation: `The page answers ${status}${cause}.` }
+  }
   if (location && status >= 300)
     return { reason: 'redirect', explanation: `The page redirects to ${location}; rehearse that URL.` }
   if (!bypass) return undefined
   const advice = adviceFor({ reason: bypass, path: pathOf(path) })
   const explanation = `The page is not cacheable (${bypass}), so every visitor would reach the origin. ${advice.explanation}`
   return { reason: bypass, ...advice, explanation }
+}
+
+function refuse(options: RehearseOptions, url: string, refusal: Advice & { reason: string }): void {
+  process.exitCode = Exit.failed
+  print(options, { ok: false, verdict: 'fail', url, ...refusal }, () => [
+    `${bad('FAIL')}: no load was sent. ${printable(refusal.explanation)}`,
+    ...(refusal.yaml ? [`  ${refusal.yaml}`] : []),
+    'herdgate explain says more about this URL.',
+  ])
 }
 
 function saveReport(file: string, text: string): string {
@@ -81,16 +95,16 @@ export async function rehearse(typed: string, options: RehearseOptions): Promise
   // The first visit stores the page, and the second shows that it was stored.
   const first = await tryOnce(target, timeout)
   const refusal = obstacle(first, target) ?? obstacle(await tryOnce(target, timeout), target)
-  if (refusal) {
-    process.exitCode = Exit.failed
-    return print(options, { ok: false, verdict: 'fail', url, ...refusal }, () => [
-      `${bad('FAIL')}: no load was sent. ${printable(refusal.explanation)}`,
-      ...('yaml' in refusal && refusal.yaml ? [`  ${refusal.yaml}`] : []),
-      'herdgate explain says more about this URL.',
-    ])
-  }
+  if (refusal) return refuse(options, url, refusal)
   if (requestsIn(await admin.status()) === answered)
     throw new Error(`the admin listener belongs to another proxy than the one at ${target.server.origin}`)
+
+  // An answer from the store says nothing of the origin, and that copy may be the only good one.
+  const trouble = first.served === 'waited' ? undefined : await rebuildTrouble(admin, url, timeout)
+  if (trouble !== undefined) {
+    const explanation = `The origin cannot rebuild the page (${trouble}), so it was not purged.`
+    return refuse(options, url, { reason: 'rebuild', explanation })
+  }
 
   const plan = { visitors, duration, timeout, hard }
   const recording = await run(admin, target, plan, (phase, count) =>
@@ -104,7 +118,7 @@ export async function rehearse(typed: string, options: RehearseOptions): Promise
     recording.rebuiltMs ?? 0,
   ]
   const { maxLatency } = options
-  const rebuildMs = Math.round(Math.max(...builds))
+  const rebuildMs = recording.rebuiltMs === undefined ? undefined : Math.round(Math.max(...builds))
   const circumstances = { url, ...plan, rebuildMs, lockTimeout, maxLatency, stopped: recording.stopped }
   const measurements = measure(recording)
   const report = { ...judge(circumstances, measurements), ...circumstances, ...measurements }

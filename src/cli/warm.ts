@@ -51,6 +51,12 @@ function pageLine({ result, url, status, reason }: PageEvent): string {
   return `${result.padEnd(11)} ${printable(url)}${why && ` (${printable(why)})`}`
 }
 
+const isRedirect = ({ result, status = 0 }: PageEvent) =>
+  (result === 'built' || result === 'fresh') && status >= 300 && status < 400
+
+const redirectLine = ({ url, status }: PageEvent) =>
+  `${'redirect'.padEnd(11)} ${printable(url)} (${status}; only the redirect is stored, so warm the URL that it leads to)`
+
 const totalsLine = ({ built, fresh, uncacheable, failed }: WarmTotals) =>
   `${built} built, ${fresh} already fresh, ${uncacheable} uncacheable, ${failed} failed`
 
@@ -61,7 +67,9 @@ export async function warm(typed: string[], options: WarmOptions): Promise<void>
   const totals: WarmTotals = { fresh: 0, built: 0, uncacheable: 0, failed: 0 }
   const problems: { source: string; message: string }[] = []
   const pages: Omit<PageEvent, 'type'>[] = []
-  let [total, finished] = [0, 0]
+  let [total, finished, redirects] = [0, 0, 0]
+  // Nobody chose the ranking's URLs, so a redirect among them is not worth a mail from cron.
+  const tellsRedirects = watched || options.verbose || Boolean(job.urls?.length || job.sitemap?.length)
   const say = (stream: NodeJS.WriteStream, line: string) => {
     if (options.json) return
     showProgress(options, '')
@@ -79,9 +87,12 @@ export async function warm(typed: string[], options: WarmOptions): Promise<void>
       const { result } = page
       finished++
       totals[result]++
-      if (options.json && (options.verbose || result === 'failed' || result === 'uncacheable'))
+      const redirect = isRedirect(event)
+      if (redirect) redirects++
+      if (options.json && (options.verbose || redirect || result === 'failed' || result === 'uncacheable'))
         pages.push(page)
       if (result === 'failed') say(process.stderr, pageLine(event))
+      else if (redirect && tellsRedirects) say(process.stdout, redirectLine(event))
       else if (options.verbose || (watched && result === 'uncacheable')) say(process.stdout, pageLine(event))
     }
     const bar = '█'.repeat(Math.floor((BAR_WIDTH * finished) / (total || 1))).padEnd(BAR_WIDTH, '░')
@@ -91,7 +102,7 @@ export async function warm(typed: string[], options: WarmOptions): Promise<void>
 
   const ok = totals.failed === 0 && problems.length === 0
   if (!ok) process.exitCode = Exit.failed
-  print(options, { ok, total, ...totals, problems, pages }, () =>
+  print(options, { ok, total, ...totals, redirects, problems, pages }, () =>
     watched || options.verbose || !ok ? [`${counted(total, 'page')}: ${totalsLine(totals)}`] : [],
   )
 }

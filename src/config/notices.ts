@@ -8,12 +8,20 @@ import type { Mistake } from './mistakes.js'
 import type { Config } from './schema.js'
 
 /** Something that is allowed, but may not be what its author wants. */
-export type Notice = Mistake
+export interface Notice extends Mistake {
+  /** It comes with a recommended set-up, so it does not fail a strict check. */
+  reminder?: boolean
+}
 
 const NONCE_LIFETIME = ms('12h')
 const SMALL_MEMORY = 8 * 2 ** 20
 const SHORT_TOKEN = 16
 const LOGIN_COOKIES = ['PHPSESSID', 'wordpress_logged_in_0', 'wp_woocommerce_session_0', 'laravel_session']
+const CONTENT_PARAMETERS =
+  `s p page_id rest_route paged page cpage cat category_name tag author author_name name pagename
+  post_type attachment_id feed m year monthnum day taxonomy term order orderby product product_cat product_tag
+  product-page min_price max_price`.split(/\s+/)
+const LOOPBACK = /^(127(\.\d+){3}(\/(8|32))?|::1(\/128)?)$/
 
 /** Paths that a glob matches and that only a glob at least as wide would match too. */
 function witnesses(glob: string): string[] {
@@ -68,6 +76,7 @@ function* addressNotices({ purge, trustedProxies, origin, admin }: Config, rules
     yield {
       path: ['purge', 'allow'],
       message: `${[...overlaps].join(', ')} may purge and is also a trusted proxy; a proxy there must send X-Forwarded-For, or any visitor can purge through it`,
+      reminder: [...overlaps].every((range) => LOOPBACK.test(range)),
     }
   }
   if (origin.url.some((url) => /^http:.*:9000$|^unix:.*fpm/.test(url))) {
@@ -91,6 +100,13 @@ function* otherNotices({ origin, cache, warm, preset, routes }: Config, rules: R
     yield {
       path: ['cookies', 'ignore'],
       message: `covers session cookies such as ${ignoredLogin}, so their owners are shown the anonymous page`,
+    }
+  }
+  const ignoredContent = CONTENT_PARAMETERS.filter((name) => rules.parameterKind(name) === 'ignore')
+  if (ignoredContent.length > 0) {
+    yield {
+      path: ['query', 'ignore'],
+      message: `covers ${ignoredContent.join(', ')}, by which WordPress chooses what to show, so visitors get the wrong page`,
     }
   }
   if (origin.lockTimeout >= origin.timeout) {

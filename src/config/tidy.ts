@@ -1,6 +1,7 @@
 import { formsAt, keysAt, type Mistake, type Path } from './mistakes.js'
 
 const VARIABLE = /\$(\$?)\{(?:(\w+)(?::-([^}]*))?\})?/g
+const SECRET = /token|pass|secret|redis/i
 const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)$/
 const BOOLEANS: Record<string, boolean> = {
   true: true,
@@ -21,8 +22,11 @@ function expand(text: string, path: Path, env: NodeJS.ProcessEnv, mistakes: Mist
       if (escaped) return whole.slice(1)
       const value = name && (env[name] || fallback)
       if (value === undefined) {
+        const remedy = SECRET.test([...path, name].join(' '))
+          ? 'set it, or load the environment file that the service uses'
+          : `set it, or write \${${name}:-default}`
         const message = name
-          ? `the environment variable ${name} is not set, or is empty; set it, or write \${${name}:-default}`
+          ? `the environment variable ${name} is not set, or is empty; ${remedy}`
           : `write a variable as \${NAME} or \${NAME:-default}, and $\${ for the signs themselves`
         mistakes.push({ path, message })
       }

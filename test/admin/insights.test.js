@@ -45,3 +45,9 @@ t.test('findings name cookies and parameters, never their values', async (t) => 
   )
   t.notMatch(JSON.stringify(findings) + (await admin.get('/api/status')).body, 'hidden')
 })
+
+t.test("static files' versions are no finding", async (t) => {
+  const { admin, proxy } = await adminSite(t, [{ headers: CACHEABLE }])
+  for (let n = 0; n < 12; n++) await proxy.get(`/plugin${n}/style.css?ver=1.${n}`)
+  t.same((await admin.get('/api/insights')).json.findings, [])
+})

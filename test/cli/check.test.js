@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process'
+import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { certificate } from '../support/certificate.js'
 import { workplace } from '../support/command.js'
@@ -72,4 +74,32 @@ t.test('a mistake fails check and stops the start', async (t) => {
     ok: false,
     mistakes: [{ file: 'herdgate.yaml', line: 2, key: 'lisen' }],
   })
+})
+
+t.test('--strict lets loopback purge, but fails on ignored content parameters', async (t) => {
+  const strict = (settings) =>
+    workplace(t, { origin, preset: 'wordpress', ...settings }).json(['check', 'herdgate.yaml', '--strict'])
+  const warnings = [{ key: 'purge.allow' }]
+  t.match(await strict({ purge: { allow: '127.0.0.1' } }), { code: 0, warnings })
+  t.match(await strict({ purge: { allow: '10.0.0.1' }, trustedProxies: '10.0.0.0/8' }), { code: 1, warnings })
+  for (const ignore of ['s', 'rest_route', 'page*', '*'])
+    t.match(await strict({ query: { ignore } }), { code: 1, warnings: [{ key: 'query.ignore' }] }, ignore)
+  t.match(await strict({ query: { ignore: 'ref' } }), { code: 0 })
+})
+
+t.test('check takes its file once, and suggests no default for a secret', async (t) => {
+  const { run } = workplace(t, { origin, workers: `\${NO_COUNT}`, admin: { token: `\${NO_VALUE}` } })
+  t.match(await run(['check', 'other.yaml']), { code: 1, stderr: /cannot read other.yaml/ })
+  t.match(await run(['check', 'a.yaml', '-c', 'b.yaml']), { code: 2, stderr: /once/ })
+  const { stderr } = await run(['check'])
+  t.match(stderr, /NO_COUNT:-default.*NO_VALUE.*environment file/s)
+  t.notMatch(stderr, 'NO_VALUE:-')
+})
+
+t.test('the practice site has help', async (t) => {
+  const script = fileURLToPath(new URL('../../scripts/wordpress.js', import.meta.url))
+  t.match(
+    execFileSync(process.execPath, [script, '--help'], { encoding: 'utf8', timeout: 20_000 }),
+    /^Usage:/,
+  )
 })

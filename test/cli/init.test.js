@@ -53,3 +53,10 @@ t.test('a dead origin writes nothing', async (t) => {
   t.match(await run(['init', origin.url]), { code: 1, stderr: /gave no answer.*ECONNREFUSED/ })
   t.notOk(existsSync(join(cwd, 'herdgate.yaml')))
 })
+
+t.test('a site that answers 5xx writes nothing', async (t) => {
+  const origin = await scriptedOrigin(t, [{ status: 503 }])
+  const { cwd, run } = workplace(t)
+  t.match(await run(['init', origin.url]), { code: 1, stderr: /answers 503/ })
+  t.notOk(existsSync(join(cwd, 'herdgate.yaml')))
+})

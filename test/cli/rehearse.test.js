@@ -77,8 +77,9 @@ t.test('the crowd leaves when the page stops being shared', async (t) => {
 
 t.test('an origin that fails its rebuild fails the rehearsal', async (t) => {
   const { proxy, json } = await stage(t, [{ headers: CACHEABLE }, { status: 500 }])
-  const report = await json(['rehearse', proxy.url, ...SMALL, '--hard', '--timeout', '2s'])
-  t.match(report, { code: 1, verdict: 'fail', summary: /not rebuilt.*requests failed/ })
+  const report = await json(['rehearse', proxy.url, ...SMALL, '--hard'])
+  t.match(report, { code: 1, verdict: 'fail', summary: /load was stopped.*requests failed/ })
+  t.notMatch(JSON.stringify(report), /advisedLockTimeout|origin.lockTimeout|lockTimeout passed/)
   t.ok(report.phases.during.errors > 0 && report.failedFetches > 0)
 })
 
@@ -105,5 +106,30 @@ t.test('the verdict and the advice follow from the figures', async (t) => {
   })
   t.match(judged({ fetches: 4 }), { ok: false, summary: /cost 4 origin fetches/ })
   t.match(judged({ fetches: 4, others: 50 }), { ok: true, advice: [/enough/, /50 requests from others/] })
+  t.match(judged({ fetches: 4, others: 50 }).summary, /^the page was rebuilt.*4 origin fetches for all pages/)
   t.match(judged({ maxLatency: 400 }), { ok: false, summary: /p99 was 500 ms during/ })
+})
+
+t.test('a stored page is purged only once the origin has shown that it can build it', async (t) => {
+  const hold = barrier()
+  const good = { headers: CACHEABLE, body: 'tea' }
+  for (const [step, expected] of [
+    [{ status: 500 }, { code: 1, reason: 'rebuild', explanation: /500.*not purged/ }],
+    [
+      { ...good, after: hold },
+      { code: 1, reason: 'rebuild', explanation: /--timeout/ },
+    ],
+    [good, { code: 0, verdict: 'pass' }],
+  ]) {
+    const { proxy, json } = await stage(t, [good, step])
+    await proxy.get('/')
+    t.match(await json(['rehearse', 'http://shop.test/', ...SMALL, '--hard', '--timeout', '3s']), expected)
+    t.match(await proxy.get('/'), { status: 200, cache: /; hit/ })
+    if (step.after) hold.open()
+  }
+})
+
+t.test('a 404 is not blamed on the preset', async (t) => {
+  const { proxy, json } = await stage(t, [{ status: 404 }], { preset: 'wordpress' })
+  t.equal((await json(['rehearse', `${proxy.url}/gone/`])).explanation, 'The page answers 404.')
 })

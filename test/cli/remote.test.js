@@ -4,7 +4,7 @@ import t from 'tap'
 import { managedSite, workplace } from '../support/command.js'
 import { CACHEABLE } from '../support/origin.js'
 import { freePort } from '../support/process.js'
-import { barrier } from '../support/waiting.js'
+import { barrier, until } from '../support/waiting.js'
 
 const SITE = 'http://shop.test'
 
@@ -130,4 +130,53 @@ t.test('warm fails if the proxy stops halfway', async (t) => {
   await hold.reached
   await proxy.herdgate.close(0)
   t.match(await warming, { code: 1, error: /stopped before warming had finished/ })
+})
+
+t.test('purge covers the queries and the twin of a URL, unless it is exact', async (t) => {
+  const { proxy, json } = await managedSite(t, [{ headers: CACHEABLE }])
+  const paths = ['/', '/?a=1', '/sale', '/sale?a=1', '/sale/', '/sale/?a=1', '/sale/tea', '/sale-rules']
+  const sale = paths.slice(2, 6)
+  const many = Array.from({ length: 600 }, (_, n) => `/none/${n}`)
+  for (const [args, expected] of [
+    [[`${SITE}/sale/`], sale],
+    [[`${SITE}/sale#top`], sale],
+    [[...many, '/sale'], sale],
+    [[SITE], ['/', '/?a=1']],
+    [['/'], ['/', '/?a=1']],
+    [['/sale/', '--exact'], ['/sale/']],
+    [['/sale/?a=1'], ['/sale/?a=1']],
+  ]) {
+    for (const path of paths) await proxy.get(path)
+    await json(['purge', '--hard', ...args])
+    const gone = []
+    for (const path of paths) if (!/; hit/.test((await proxy.get(path)).cache)) gone.push(path)
+    t.same(gone, expected, args.at(-1))
+  }
+})
+
+t.test('purge and top warn of a failing origin', async (t) => {
+  const { proxy, run } = await managedSite(t, [{ status: 500 }])
+  t.equal((await run(['purge', '/a'])).stderr, '')
+  for (let n = 0; n < 20; n++) await proxy.get(`/${n}`)
+  t.match(await run(['purge', '/a']), { code: 0, stderr: /origin is failing.*purgeGrace/ })
+  t.match((await run(['top'])).stdout, /^The origin is failing/)
+})
+
+t.test('top does not call a stuck origin healthy', async (t) => {
+  const hold = barrier()
+  const { proxy, run } = await managedSite(t, [{ after: hold }], { origin: { maxConcurrent: 1 } })
+  const visits = [proxy.get('/a'), proxy.get('/b')]
+  await until(async () => (await proxy.herdgate.status()).queue.waiting > 0)
+  const { stdout } = await run(['top'])
+  t.match(stdout, /^The origin is not answering/)
+  t.notMatch(stdout, 'healthy')
+  hold.open()
+  await Promise.all(visits)
+})
+
+t.test('warm and explain say that a page is a redirect', async (t) => {
+  const { run, json } = await managedSite(t, [{ status: 301, headers: { ...CACHEABLE, location: '/a/' } }])
+  t.match(await run(['warm', `${SITE}/a`]), { code: 0, stdout: /^redirect +http:\/\/shop.test\/a \(301/ })
+  t.match(await json(['warm', `${SITE}/a`]), { code: 0, redirects: 1, pages: [{ status: 301 }] })
+  t.match((await run(['explain', `${SITE}/a`])).stdout, /^A redirect \(301\) to \/a\/, shared for/)
 })

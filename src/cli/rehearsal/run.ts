@@ -35,6 +35,13 @@ export interface Recording {
 }
 
 const POLL_MS = 100
+const FEWEST_JUDGED = 5
+
+/** Judges about the last second's answers. */
+function mostFail(samples: Sample[], visitors: number): boolean {
+  const count = Math.max(visitors, FEWEST_JUDGED)
+  return samples.slice(-count).filter(({ served }) => served === 'error').length > count / 2
+}
 
 export const requestsIn = ({ requests }: Status) =>
   Object.values(requests).reduce((sum, count) => sum + count, 0)
@@ -70,6 +77,8 @@ export async function run(
       if (recording.stopped) throw new Error(recording.stopped)
       onProgress(phase, samples.length)
       const now = await tick()
+      if (mostFail(samples, plan.visitors))
+        throw new Error('most requests were failing, so the load was stopped')
       if (isOver(now)) return now
     }
   }

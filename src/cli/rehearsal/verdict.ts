@@ -7,8 +7,8 @@ import type { Plan } from './run.js'
 
 export interface Circumstances extends Plan {
   url: string
-  /** The slowest build of the page that was seen, in milliseconds. */
-  rebuildMs: number
+  /** The slowest build of the page that was seen, in milliseconds. Unset if the expired page was not rebuilt. */
+  rebuildMs?: number
   /** The proxy's, if its file is known. */
   lockTimeout?: number
   maxLatency?: number
@@ -20,7 +20,7 @@ export interface Verdict {
   verdict: 'pass' | 'fail'
   summary: string
   advice: string[]
-  advisedLockTimeout: string
+  advisedLockTimeout?: string
 }
 
 export type Report = Circumstances & Measurements & Verdict
@@ -28,7 +28,8 @@ export type Report = Circumstances & Measurements & Verdict
 /** The crowd's last requests may be answered after it has left. */
 const STRAY_SHARE = 0.1
 
-function lockAdvice({ rebuildMs, lockTimeout }: Circumstances, least: number): string {
+function lockAdvice(rebuildMs: number, lockTimeout: number | undefined): string {
+  const least = leastLockTimeout(rebuildMs)
   const seen = `The slowest rebuild took ${latencyText(rebuildMs)}`
   const wanted = formatDuration(least)
   if (lockTimeout === undefined) return `${seen}, so origin.lockTimeout should be ${wanted} or more.`
@@ -38,7 +39,7 @@ function lockAdvice({ rebuildMs, lockTimeout }: Circumstances, least: number): s
 }
 
 export function judge(circumstances: Circumstances, measurements: Measurements): Verdict {
-  const { stopped, maxLatency, hard, visitors } = circumstances
+  const { stopped, maxLatency, hard, visitors, rebuildMs, lockTimeout } = circumstances
   const { phases, failedFetches, otherRequests } = measurements
   const { during } = phases
   const total = (key: 'errors' | 'requests') => PHASES.reduce((sum, name) => sum + phases[name][key], 0)
@@ -51,27 +52,29 @@ export function judge(circumstances: Circumstances, measurements: Measurements):
     !busy && during.originFetches > MAX_PARALLEL_BUILDS && `one expiry cost ${fetches}`,
     slow && `p99 was ${latencyText(phases[slow].p99)} ${slow} the expiry, above --max-latency`,
   ].filter(Boolean)
-  const least = leastLockTimeout(circumstances.rebuildMs)
+  const rebuilt = rebuildMs !== undefined
   const advice = [
-    lockAdvice(circumstances, least),
+    rebuilt && lockAdvice(rebuildMs, lockTimeout),
     failedFetches > 0 && `The origin failed ${counted(failedFetches, 'time')}; its error log should say why.`,
     busy &&
       `The proxy answered ${counted(otherRequests, 'request')} from others meanwhile, and their fetches are counted too.`,
-    !busy &&
+    rebuilt &&
+      !busy &&
       during.originFetches > 1 &&
       'More than one fetch means that lockTimeout passed, that one failed, or that the page has several variants.',
     !hard &&
       during.served.waited > 0 &&
       `${counted(during.served.waited, 'visitor')} waited for the rebuild. Nobody does if the route's staleWhileRevalidate and cache.purgeGrace outlast it.`,
   ].filter((line) => typeof line === 'string')
+  const cost = busy
+    ? `the page was rebuilt amid other traffic (${fetches} for all pages)`
+    : `the expiry cost ${fetches}`
   const ok = faults.length === 0
   return {
     ok,
     verdict: ok ? 'pass' : 'fail',
-    summary: ok
-      ? `the expiry cost ${fetches}, and none of ${counted(total('requests'), 'request')} failed`
-      : faults.join('; '),
+    summary: ok ? `${cost}, and none of ${counted(total('requests'), 'request')} failed` : faults.join('; '),
     advice,
-    advisedLockTimeout: formatDuration(least),
+    advisedLockTimeout: rebuilt ? formatDuration(leastLockTimeout(rebuildMs)) : undefined,
   }
 }
