@@ -72,7 +72,7 @@ export class Handler {
   }
 
   #refuse(method: string, reason: string, now: number): Response {
-    this.#lane.context.tally.answered('error', 0)
+    this.#lane.context.tally.answered('refused', 0)
     return errorResponse(method, { status: 400, reason }, '', now)
   }
 

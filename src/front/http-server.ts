@@ -47,7 +47,7 @@ export function createHttpServer(
     if (refused.has(socket)) return
     refused.add(socket)
     const send = () => {
-      context.tally.answered('error', 0)
+      context.tally.answered('refused', 0)
       const { status, headers, body } = errorResponse('GET', failure, '', context.clock.now())
       socket.end(serialiseHead(status, headers, 'close') + body, 'latin1')
     }

@@ -59,7 +59,8 @@ function count(
   const { outcome, detail } = note
   tally.answered(outcome, now - askedAt)
   if (isPurge(rules, ask.head)) return
-  const shared = outcome !== 'error' && detail !== 'origin-error' && !isBypass(detail)
+  const shared =
+    outcome !== 'error' && outcome !== 'refused' && detail !== 'origin-error' && !isBypass(detail)
   // Parameters of a page that is not shared may be secrets.
   const demand = ranking.count(
     ranking.of(shared ? urlOf(ask) : withoutValues(urlOf(ask)), now),

@@ -4,6 +4,7 @@ import type { Failure } from '../herd/coordinator.js'
 import { type Body, CUT_SHORT, type Reader } from '../origin/body.js'
 import { acceptedCodings, isNotModified, notModifiedHeaders, wantedRange } from '../policy/conditional.js'
 import { type Fields, field, without } from '../policy/fields.js'
+import { isFailure } from '../policy/lifetime.js'
 import type { Ask } from '../policy/request.js'
 import { withOwnParameters } from '../policy/stored.js'
 import type { Page } from '../store/page.js'
@@ -193,5 +194,6 @@ export function errorResponse(
   const { status, reason, retryIn = 1000 } = failure
   const retry = status === 503 || status === 429 ? ['Retry-After', String(Math.ceil(retryIn / 1000))] : []
   const text = `${status} ${STATUS_CODES[status] ?? 'Error'} (${reason})`
-  return ownResponse(method, status, text, { outcome: 'error', parameters, detail: reason }, now, retry)
+  const outcome = isFailure(status) ? 'error' : 'refused'
+  return ownResponse(method, status, text, { outcome, parameters, detail: reason }, now, retry)
 }

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache'
 import type { PassReason, RefusalReason } from '../policy/reasons.js'
 
-/** How a visitor's request was answered. `error` is an answer that Herdgate made itself. */
-export type Outcome = 'hit' | 'stale' | 'collapsed' | 'miss' | 'pass' | 'purge' | 'error'
+/** How a visitor's request was answered. Herdgate's own answers are `refused` if the request was at fault. */
+export type Outcome = 'hit' | 'stale' | 'collapsed' | 'miss' | 'pass' | 'purge' | 'refused' | 'error'
 
 /** Upper bounds of the latency buckets, in milliseconds. One more bucket holds everything slower. */
 export const LATENCY_BOUNDS = [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000]
@@ -58,7 +58,7 @@ function observe(histogram: Histogram, ms: number): void {
 
 /** Counts what one process does, in plain numbers so that a hit pays two increments. */
 export class Tally {
-  readonly #requests = { hit: 0, stale: 0, collapsed: 0, miss: 0, pass: 0, purge: 0, error: 0 }
+  readonly #requests = { hit: 0, stale: 0, collapsed: 0, miss: 0, pass: 0, purge: 0, refused: 0, error: 0 }
   readonly #fetches = { ok: 0, failed: 0 }
   readonly #wait = emptyHistogram()
   readonly #originTime = emptyHistogram()

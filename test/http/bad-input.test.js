@@ -39,6 +39,7 @@ t.test('a malformed or oversized request gets its 4xx and never reaches the orig
       JSON.stringify(request.slice(0, 70)),
     )
   t.equal(origin.seen.length, 1)
+  t.has((await proxy.herdgate.status()).requests, { error: 0 }, "a bad request is not the site's error")
   t.match((await proxy.get('/', { host: 'a', cookie: `_ga=${'a'.repeat(30_000)}` })).cache, /; hit/)
   const manyLines = `${'a: b\r\n'.repeat(3000)}Cookie: session=1\r\nConnection: close`
   t.match(await rawExchange(t, proxy.url, get(manyLines)), /detail=cookie/)
