@@ -14,7 +14,7 @@ import type { Occupant } from './connections.js'
 import { Handover } from './handover.js'
 import { SocketPeer } from './peer.js'
 import { type OtherHits, type Prepared, prepare, readyRendition } from './prepared.js'
-import type { PlainHead, Recogniser, Shape } from './recognise.js'
+import type { PlainHead, Recogniser } from './recognise.js'
 import { sendSoon, writePrepared, writeRendition } from './writing.js'
 
 /** What all of a listener's connections share. */
@@ -26,6 +26,14 @@ export interface Lane {
   readonly otherHits: OtherHits
   readonly accessLog: AccessLog | undefined
   readonly draining: boolean
+}
+
+/** The request at a place in some text. It has an `ask` if the lane may answer it. */
+interface Reading {
+  text: string
+  at: number
+  head: PlainHead
+  ask: Ask | undefined
 }
 
 const MAX_BACKLOG_BYTES = 64 * 1024
@@ -50,7 +58,7 @@ export class Connection implements Occupant {
   /** A hit that goes out with the others of this turn, or before anything else happens on the connection. */
   #unsent: Rendition | undefined
   #unsentPage: Page | undefined
-  #lastShape: Shape | undefined
+  #last: Reading | undefined
   /** When it last sent something that was not a hit. */
   #askedAt = 0
   #halfClosed = false
@@ -167,18 +175,15 @@ export class Connection implements Occupant {
   }
 
   #takeRequest(text: string, at: number): number {
-    const { context, recogniser } = this.#lane
-    const head = recogniser.read(text, at, this.peer, this.#lastShape)
-    if (!head) {
+    const { context } = this.#lane
+    const request = this.#read(text, at)
+    if (!request) {
       this.#toServer().beginUnknown()
       return at
     }
+    const { head, ask } = request
     this.#answeredAny = true
     this.#pipelined = head.end < text.length
-    // A shape keeps the text that it was cut from in memory.
-    this.#lastShape = text.length <= MAX_KEPT_TEXT ? head.shape : undefined
-    const ours = (head.method === 'GET' || head.method === 'HEAD') && !head.hasBody
-    const ask = ours ? classify(context.rules, head, head.shape.traits) : undefined
     if (!ask?.host) {
       this.#toServer().begin(head, text.slice(at, head.end))
       return head.end
@@ -188,6 +193,24 @@ export class Connection implements Occupant {
     if (page) this.#writeHit(head, ask, page, now)
     else this.#await(head, ask, text.slice(at, head.end), now)
     return head.end
+  }
+
+  /** A reload sends the same bytes again, and most other requests the same fields. */
+  #read(text: string, at: number): Reading | undefined {
+    const { context, recogniser } = this.#lane
+    const last = this.#last
+    if (last?.at === at && last.head.shape.recogniser === recogniser && last.text === text) return last
+    const head = recogniser.read(text, at, this.peer, last?.head.shape)
+    if (!head) return undefined
+    const ours = (head.method === 'GET' || head.method === 'HEAD') && !head.hasBody
+    const reading = {
+      text,
+      at,
+      head,
+      ask: ours ? classify(context.rules, head, head.shape.traits) : undefined,
+    }
+    this.#last = text.length <= MAX_KEPT_TEXT ? reading : undefined
+    return reading
   }
 
   #toServer(): Handover {
@@ -218,7 +241,7 @@ export class Connection implements Occupant {
       this.#unsent = rendition
       this.#unsentPage = page
       if (this.#pipelined) this.flush()
-      else sendSoon(this)
+      else sendSoon(this, rendition.body.length)
       accessLog?.write(ask, page.record.status, rendition.body.length, hitNote(page, now), now)
     } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now, page)
   }

@@ -27,6 +27,9 @@ export function writeRendition(socket: Socket, secure: boolean, { wire, body }: 
   if (sent < wire.length) queue(socket, Buffer.from(wire.subarray(0, wire.length - body.length)), body, sent)
 }
 
+/** Copying a larger body empties the caches by itself. */
+const MAX_BATCHED_BYTES = 32 * 1024
+
 let due: { flush(): void }[] = []
 
 function flushAll(): void {
@@ -39,6 +42,7 @@ function flushAll(): void {
  * Flushes once every socket that was ready in this turn has been read. Lookups and writes each run faster in a
  * row than in alternation, since neither then drives the other out of the processor's caches.
  */
-export function sendSoon(sender: { flush(): void }): void {
-  if (due.push(sender) === 1) setImmediate(flushAll)
+export function sendSoon(sender: { flush(): void }, bytes: number): void {
+  if (bytes > MAX_BATCHED_BYTES) sender.flush()
+  else if (due.push(sender) === 1) setImmediate(flushAll)
 }

@@ -125,3 +125,23 @@ t.test('a client that stops sending right after its requests still gets every an
     )
   }
 })
+
+t.test('a request that is repeated on its connection obeys a purge and new rules', async (t) => {
+  const { origin, proxy } = await laneSite(t, ({ number }) => ({ headers: CACHEABLE, body: `v${number}` }))
+  const client = await rawClient(t, proxy.url)
+  const steps = [
+    () => {},
+    () => {},
+    () => proxy.herdgate.purge({ hard: true, all: true }),
+    () => proxy.reload({ origin: origin.url, routes: [{ path: '/', cache: false }] }),
+  ]
+  for (const [index, step] of steps.entries()) {
+    await step()
+    await client.send(get('/'))
+    await until(() => splitResponses(client.received, []).length > index)
+  }
+  t.same(
+    splitResponses(client.received, []).map(({ body }) => body),
+    ['v1', 'v1', 'v2', 'v3'],
+  )
+})
