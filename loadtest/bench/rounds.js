@@ -52,6 +52,8 @@ export function sustained({
     const headers = { ...browserHeaders, ...request.headers }
     if (conditional) headers['If-None-Match'] = (await sample(server, `${prefix}0`, headers, {})).headers.etag
     const sampleHeaders = JSON.parse(JSON.stringify(headers).replaceAll('{visitor}', '1'))
+    // Herdgate compresses a page just after it has stored it.
+    if (expected.compressed && round === 'warm-up') await sleep(500)
     const { size } = await sample(server, `${prefix}0`, sampleHeaders, expected)
 
     await origin.resetCounts()

@@ -8,7 +8,7 @@ const CACHES = ['herdgate', 'nginx', 'varnish']
 const CACHES_AND_FLOOR = [...CACHES, 'floor']
 const TLS_SERVERS = ['herdgate', 'nginx']
 /** As many as fit in 1 GB with each server's own overhead. */
-const FULL_STORE_PAGES = 52_000
+const FULL_STORE_PAGES = 48_000
 
 const pagesOf = (kilobytes) => ({
   bytes: kilobytes * KB,

@@ -19,8 +19,16 @@ async function passes(test) {
     cwd: copy,
     env: { ...process.env, TAP_BAIL: '1' },
     stdio: 'ignore',
+    detached: true,
   })
-  return (await once(child, 'exit'))[0] === 0
+  const [code] = await once(child, 'exit')
+  try {
+    // A test that bails out leaves its proxies running.
+    process.kill(-child.pid, 'SIGKILL')
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error
+  }
+  return code === 0
 }
 
 const prefixes = process.argv.slice(2)
