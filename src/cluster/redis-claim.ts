@@ -21,11 +21,14 @@ type State = 'asking' | 'waiting' | 'holding' | 'alone' | 'ended'
 
 /** What a holder tells those who wait. It carries no copy: those who want it ask. */
 export interface News {
+  /** The id of the machine that tells it. */
+  from: string
   key: string
   result: Result
 }
 
 export interface ClaimHost {
+  id: string
   link: RedisLink
   purges: RedisPurges
   /** Reports that Redis has no memory left for a lock. */
@@ -106,7 +109,8 @@ export class RedisClaim implements Claim {
   async release(result: Result): Promise<void> {
     const { link, closed } = this.#host
     const copy = result.kind === 'built' ? result.copy : undefined
-    const news = (told: Result) => JSON.stringify({ key: this.request.key, result: told } satisfies News)
+    const news = (told: Result) =>
+      JSON.stringify({ from: this.#host.id, key: this.request.key, result: told } satisfies News)
     const fits = copy && copy.keepFor >= 1 && copy.bytes.length <= MAX_COPY_BYTES
     const stored = fits && this.#since ? this.#storing(copy, this.#since) : []
     await link.run(

@@ -52,7 +52,10 @@ export class RedisCoordinator implements Coordinator {
         },
         wake: (message) => {
           const news: News = JSON.parse(message)
-          for (const claim of this.#claims.get(news.key) ?? []) claim.hear(news.result)
+          // This machine has counted its own failure already, and its retry must not take it for a second one.
+          const known = news.from === this.#id && news.result.kind === 'failed'
+          for (const claim of this.#claims.get(news.key) ?? [])
+            claim.hear(known ? { kind: 'abandoned' } : news.result)
         },
       },
       awaitsNews: () => this.#allClaims().some((claim) => claim.waiting),
@@ -60,6 +63,7 @@ export class RedisCoordinator implements Coordinator {
     })
     this.#purges = new RedisPurges(this.#link, (purge) => this.#listeners.tell(purge), options.note)
     this.#host = {
+      id: this.#id,
       link: this.#link,
       purges: this.#purges,
       full: () => this.#complainOfMemory(),
