@@ -107,8 +107,8 @@ export const faults = [
   [
     '5: a redirect loop is stored',
     'policy/lifetime.js',
-    'suppliable && redirectsToItself',
-    'false && redirectsToItself',
+    'if (redirectsToItself(ask, response))',
+    'if (false)',
     'sharing/lifetime',
   ],
   ['6: steering headers shape a page', 'policy/forwarding.js', 'STEERING.test(name)', 'false', 'sharing/key'],
