@@ -1,16 +1,19 @@
 import { once } from 'node:events'
 import type { Server as HttpServer } from 'node:http'
-import { createServer, type Server, type Socket } from 'node:net'
+import { createServer, type Server } from 'node:net'
 import { setTimeout as pause } from 'node:timers/promises'
 import type { Server as TlsServer } from 'node:tls'
 import type { FastifyInstance } from 'fastify'
 import { boundText } from '../config/address.js'
 import type { Config } from '../config/schema.js'
-import { Connection, type Lane } from '../lane/connection.js'
+import { admitRaw, admitSocket } from '../lane/admit.js'
+import { Batch } from '../lane/batch.js'
 import { Connections } from '../lane/connections.js'
+import type { Lane } from '../lane/lane.js'
 import { OtherHits } from '../lane/prepared.js'
 import { acceptRaw } from '../lane/raw-socket.js'
 import { Recogniser } from '../lane/recognise.js'
+import { Shortcuts } from '../lane/shortcuts.js'
 import type { Rules } from '../policy/rules.js'
 import { AccessLog } from '../proxy/access-log.js'
 import type { Context } from '../proxy/context.js'
@@ -41,9 +44,12 @@ export class Front implements Lane {
   readonly connections: Connections
   readonly #server: Server
   readonly otherHits = new OtherHits()
+  readonly shortcuts: Shortcuts
+  readonly batch: Batch
   recogniser: Recogniser
   accessLog: AccessLog | undefined
   draining = false
+  expectsOneShots = false
 
   constructor(readonly context: Context) {
     const { config, clock, rules } = context
@@ -54,14 +60,16 @@ export class Front implements Lane {
       this.#handler.handle(incoming, target, outgoing),
     )
     this.http = this.#app.server
+    this.batch = new Batch(this.connections)
+    this.shortcuts = new Shortcuts(context)
     this.recogniser = new Recogniser(rules)
     this.accessLog = config.log.access ? new AccessLog(context, config.log.access) : undefined
     this.#server = config.tls
       ? createTlsServer(config, this.connections, {
-          http1: (socket) => this.#acceptStream(socket),
+          http1: (socket) => admitSocket(this, socket),
           http2: (incoming, outgoing) => this.#app.routing(incoming as never, outgoing as never),
         })
-      : createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.#acceptStream(socket))
+      : createServer({ allowHalfOpen: true, noDelay: true }, (socket) => admitSocket(this, socket))
   }
 
   /** Resolves with the URL that it listens on. */
@@ -70,7 +78,7 @@ export class Front implements Lane {
     await this.#app.ready()
     await once(this.#server.listen({ ...listen, backlog: BACKLOG }), 'listening')
     this.#server.on('error', (err) => this.context.log.error({ err }, 'cannot accept a connection'))
-    if (!tls) acceptRaw(this.#server, (socket) => this.#accept(socket))
+    if (!tls) acceptRaw(this.#server, (accepted) => admitRaw(this, accepted))
     // Node starts the timer behind headersTimeout on this event.
     this.http.emit('listening')
     return `${tls ? 'https' : 'http'}://${boundText(this.#server)}`
@@ -98,16 +106,5 @@ export class Front implements Lane {
     this.connections.destroy()
     this.http.close()
     this.accessLog?.close()
-  }
-
-  #accept(socket: Socket): (bytes: Buffer, length: number) => void {
-    const connection = new Connection(this, socket)
-    this.connections.add(connection)
-    return (bytes, length) => connection.receive(bytes, length)
-  }
-
-  #acceptStream(socket: Socket): void {
-    const receive = this.#accept(socket)
-    socket.on('data', (bytes: Buffer) => receive(bytes, bytes.length))
   }
 }

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream'
 import { Bridge } from '../lane/bridge.js'
-import type { Lane } from '../lane/connection.js'
+import type { Lane } from '../lane/lane.js'
 import { Upload } from '../origin/upload.js'
 import { field } from '../policy/fields.js'
 import { isEventStream } from '../policy/lifetime.js'

@@ -1,40 +1,19 @@
-import type { Server } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Fields } from '../policy/fields.js'
-import { type Ask, classify } from '../policy/request.js'
+import type { Ask } from '../policy/request.js'
 import type { Peer } from '../policy/traits.js'
-import type { AccessLog } from '../proxy/access-log.js'
-import type { Context } from '../proxy/context.js'
 import { answer, hit } from '../proxy/gate.js'
 import { discard, EMPTY, hitNote, type Note, serialiseHead } from '../proxy/response.js'
 import type { Page } from '../store/page.js'
-import type { Rendition } from '../store/rendition.js'
+import type { Wire } from '../store/rendition.js'
 import { Bridge } from './bridge.js'
 import type { Occupant } from './connections.js'
 import { Handover } from './handover.js'
+import type { Lane } from './lane.js'
 import { SocketPeer } from './peer.js'
-import { type OtherHits, type Prepared, prepare, readyRendition } from './prepared.js'
-import type { PlainHead, Recogniser } from './recognise.js'
-import { sendSoon, writePrepared, writeRendition } from './writing.js'
-
-/** What all of a listener's connections share. */
-export interface Lane {
-  readonly context: Context
-  /** The server that gets whatever the lane does not answer. */
-  readonly http: Server
-  readonly recogniser: Recogniser
-  readonly otherHits: OtherHits
-  readonly accessLog: AccessLog | undefined
-  readonly draining: boolean
-}
-
-/** The request at a place in some text. It has an `ask` if the lane may answer it. */
-interface Reading {
-  text: string
-  at: number
-  head: PlainHead
-  ask: Ask | undefined
-}
+import { type Parts, type Prepared, prepare, readyWire } from './prepared.js'
+import type { PlainHead } from './recognise.js'
+import { Writer } from './writer.js'
 
 const MAX_BACKLOG_BYTES = 64 * 1024
 const MAX_KEPT_TEXT = 4096
@@ -48,6 +27,7 @@ const HALF_CLOSE_MS = 100
 export class Connection implements Occupant {
   readonly peer: Peer
   readonly #lane: Lane
+  readonly #writer: Writer
   #handover: Handover | undefined
   /** For an answer that the lane will write itself. */
   #waiting = false
@@ -56,9 +36,11 @@ export class Connection implements Occupant {
   /** Whether any bytes have followed the request in hand. */
   #pipelined = false
   /** A hit that goes out with the others of this turn, or before anything else happens on the connection. */
-  #unsent: Rendition | undefined
+  #unsent: Wire | undefined
   #unsentPage: Page | undefined
-  #last: Reading | undefined
+  /** The last head that was read, and the text that it began, if it did. */
+  #lastHead: PlainHead | undefined
+  #lastText = ''
   /** When it last sent something that was not a hit. */
   #askedAt = 0
   #halfClosed = false
@@ -74,6 +56,7 @@ export class Connection implements Occupant {
   ) {
     this.#lane = lane
     this.peer = new SocketPeer(socket)
+    this.#writer = new Writer(socket, this.peer.secure)
     socket.on('error', () => socket.destroy())
     socket.on('drain', () => this.proceed())
     socket.on('close', () => this.#handover?.bridge.destroy())
@@ -113,11 +96,10 @@ export class Connection implements Occupant {
   }
 
   flush(): void {
-    const rendition = this.#unsent
-    if (!rendition) return
+    const wire = this.#unsent
+    if (!wire) return
     this.#unsent = undefined
-    if (this.socket.writable) writeRendition(this.socket, this.peer.secure, rendition)
-    this.#holdUntilSent(this.#unsentPage)
+    if (this.socket.writable && !this.#writer.wire(wire)) this.#holdUntilSent(this.#unsentPage)
     this.#unsentPage = undefined
   }
 
@@ -149,6 +131,12 @@ export class Connection implements Occupant {
     this.proceed()
   }
 
+  /** Sends the rest of an answer that was begun before the socket was made, and closes. */
+  sendLast(rest: Parts, page: Page): void {
+    if (this.socket.writable && !this.#writer.parts(rest)) this.#holdUntilSent(page)
+    this.close()
+  }
+
   #end(): void {
     this.#halfClosed = false
     if (this.closing || !this.#handover?.active) this.close()
@@ -175,20 +163,26 @@ export class Connection implements Occupant {
   }
 
   #takeRequest(text: string, at: number): number {
-    const { context } = this.#lane
-    const request = this.#read(text, at)
-    if (!request) {
+    const { context, shortcuts, accessLog, draining } = this.#lane
+    const head = this.#read(text, at)
+    if (!head) {
       this.#toServer().beginUnknown()
       return at
     }
-    const { head, ask } = request
+    if (!this.#answeredAny) this.#lane.expectsOneShots = !head.shape.keepAlive
     this.#answeredAny = true
     this.#pipelined = head.end < text.length
-    if (!ask?.host) {
+    const now = context.clock.now()
+    const shortcut = accessLog || draining ? undefined : shortcuts.take(head, now)
+    if (shortcut) {
+      this.#send(shortcut.page, shortcut.wire)
+      return head.end
+    }
+    const ask = head.ask()
+    if (!ask) {
       this.#toServer().begin(head, text.slice(at, head.end))
       return head.end
     }
-    const now = context.clock.now()
     const page = hit(context, ask, now)
     if (page) this.#writeHit(head, ask, page, now)
     else this.#await(head, ask, text.slice(at, head.end), now)
@@ -196,21 +190,14 @@ export class Connection implements Occupant {
   }
 
   /** A reload sends the same bytes again, and most other requests the same fields. */
-  #read(text: string, at: number): Reading | undefined {
-    const { context, recogniser } = this.#lane
-    const last = this.#last
-    if (last?.at === at && last.head.shape.recogniser === recogniser && last.text === text) return last
-    const head = recogniser.read(text, at, this.peer, last?.head.shape)
-    if (!head) return undefined
-    const ours = (head.method === 'GET' || head.method === 'HEAD') && !head.hasBody
-    const reading = {
-      text,
-      at,
-      head,
-      ask: ours ? classify(context.rules, head, head.shape.traits) : undefined,
-    }
-    this.#last = text.length <= MAX_KEPT_TEXT ? reading : undefined
-    return reading
+  #read(text: string, at: number): PlainHead | undefined {
+    const { recogniser } = this.#lane
+    const last = this.#lastHead
+    if (at === 0 && last?.shape.recogniser === recogniser && this.#lastText === text) return last
+    const head = recogniser.read(text, at, this.peer, last?.shape)
+    this.#lastHead = text.length <= MAX_KEPT_TEXT ? head : undefined
+    this.#lastText = at === 0 && this.#lastHead ? text : ''
+    return head
   }
 
   #toServer(): Handover {
@@ -224,12 +211,18 @@ export class Connection implements Occupant {
   }
 
   #holdUntilSent(page: Page | undefined): void {
-    const { socket } = this
-    if (page && socket.writableLength > 0) socket.write(EMPTY, this.#lane.context.store.hold(page))
+    if (page) this.socket.write(EMPTY, this.#lane.context.store.hold(page))
+  }
+
+  #send(page: Page, wire: Wire): void {
+    this.#unsent = wire
+    this.#unsentPage = page
+    if (this.#pipelined) this.flush()
+    else this.#lane.batch.add(this)
   }
 
   #writeHit(head: PlainHead, ask: Ask, page: Page, now: number): void {
-    const { accessLog, otherHits } = this.#lane
+    const { accessLog, otherHits, shortcuts } = this.#lane
     const keepAlive = this.#mayKeepAlive(head)
     if (
       keepAlive &&
@@ -237,12 +230,10 @@ export class Connection implements Occupant {
       !ask.conditions &&
       (!ask.removedQuery || page.record.status === 200)
     ) {
-      const rendition = readyRendition(page, ask, now)
-      this.#unsent = rendition
-      this.#unsentPage = page
-      if (this.#pipelined) this.flush()
-      else sendSoon(this, rendition.body.length)
-      accessLog?.write(ask, page.record.status, rendition.body.length, hitNote(page, now), now)
+      const wire = readyWire(page, ask, now)
+      shortcuts.leave(head, ask, page, wire, now)
+      this.#send(page, wire)
+      accessLog?.write(ask, page.record.status, wire.body.length, hitNote(page, now), now)
     } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now, page)
   }
 
@@ -280,8 +271,7 @@ export class Connection implements Occupant {
 
   #write(head: PlainHead, ask: Ask, prepared: Prepared, note: Note, askedAt: number, page?: Page): void {
     const { socket } = this
-    writePrepared(socket, this.peer.secure, prepared)
-    this.#holdUntilSent(page)
+    if (!this.#writer.parts(prepared)) this.#holdUntilSent(page)
     this.#lane.accessLog?.write(ask, prepared.status, prepared.body.length, note, askedAt)
     if (this.#mayKeepAlive(head)) return
     // A client that asked to close sends nothing more, so there is nothing to linger for.

@@ -5,7 +5,7 @@ export class SocketPeer implements Peer {
   readonly secure: boolean
   #address: string | undefined
 
-  constructor(private readonly socket: Socket) {
+  constructor(private readonly socket: Pick<Socket, 'remoteAddress'>) {
     this.secure = 'encrypted' in socket
   }
 

@@ -2,13 +2,16 @@ import type { Fields } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
 import { ageOf, hitNote, pageResponse, renditionFor, serialiseHead } from '../proxy/response.js'
 import type { Page } from '../store/page.js'
-import type { Rendition } from '../store/rendition.js'
+import type { Rendition, Wire } from '../store/rendition.js'
 
-/** A response as bytes. */
-export interface Prepared {
-  status: number
+export interface Parts {
   head: Buffer
   body: Buffer
+}
+
+/** A response as bytes. */
+export interface Prepared extends Parts {
+  status: number
 }
 
 export function prepare(status: number, headers: Fields, body: Buffer, keepAlive: boolean): Prepared {
@@ -19,13 +22,19 @@ export function prepare(status: number, headers: Fields, body: Buffer, keepAlive
   }
 }
 
-/** The rendition for this request, with a head that is true now: that of a GET on a kept-alive connection. */
-export function readyRendition(page: Page, ask: Ask, now: number): Rendition {
+/** What is left once the first `sent` bytes have gone, if anything. */
+export function after({ head, body }: Parts, sent: number): Parts | undefined {
+  if (sent === head.length + body.length) return undefined
+  return { head: head.subarray(sent), body: body.subarray(Math.max(0, sent - head.length)) }
+}
+
+/** The page as this request is to have it, with a head that is true now: that of a GET on a kept-alive connection. */
+export function readyWire(page: Page, ask: Ask, now: number): Wire {
   const rendition = renditionFor(page, ask)
-  if (now < rendition.wireUntil && now >= rendition.wireFrom) return rendition
+  const { wire } = rendition
+  if (wire && now < wire.until && now >= wire.from) return wire
   const { status, headers } = pageResponse(page, ask, hitNote(page, now), now)
-  rendition.setHead(serialiseHead(status, headers, 'keep-alive'), now, trueUntil(page, now))
-  return rendition
+  return rendition.setHead(serialiseHead(status, headers, 'keep-alive'), now, trueUntil(page, now))
 }
 
 /** A hit's head changes when its Age does, and when the page turns stale. */

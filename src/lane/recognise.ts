@@ -1,5 +1,6 @@
+import { areAllIgnored } from '../policy/cookies.js'
 import { endToEnd, type Fields } from '../policy/fields.js'
-import type { RequestHead } from '../policy/request.js'
+import { type Ask, audienceOf, classify, type RequestHead } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
 import { notableHeaders, type Peer, readTraits, type Traits } from '../policy/traits.js'
 
@@ -35,6 +36,8 @@ export interface Shape {
   readonly notable: Fields
   /** Undefined if the Host is repeated or invalid. */
   readonly traits: Traits | undefined
+  /** Set only for a bodiless request on a connection that stays open. */
+  readonly audience: string | undefined
 }
 
 /** A head that is plainly well formed, and whose end and body length are beyond doubt. */
@@ -49,6 +52,8 @@ export class PlainHead implements RequestHead {
     readonly cookie: string,
     /** Where the head ends in the text. */
     readonly end: number,
+    /** Set if this is a GET to which its shape's audience applies. */
+    readonly audience: string | undefined,
   ) {}
 
   get notable(): Fields {
@@ -57,6 +62,13 @@ export class PlainHead implements RequestHead {
 
   get hasBody(): boolean {
     return this.shape.bodyLength > 0
+  }
+
+  /** Undefined if the request is not the lane's to answer. */
+  ask(): Ask | undefined {
+    if ((this.method !== 'GET' && this.method !== 'HEAD') || this.hasBody) return undefined
+    const { recogniser, traits } = this.shape
+    return traits?.host ? classify(recogniser.rules, this, traits) : undefined
   }
 
   get headers(): Fields {
@@ -78,10 +90,8 @@ export class PlainHead implements RequestHead {
 export class Recogniser {
   /** Checks and skips lines up to the next one that matters, or to the end of the head. */
   readonly #nextField: RegExp
-  readonly #rules: Rules
 
-  constructor(rules: Rules) {
-    this.#rules = rules
+  constructor(readonly rules: Rules) {
     const names = [...FRAMING, 'cookie', ...notableHeaders(rules)].map((name) => name.replace(/-/g, '[-_.]'))
     const other = `(?!(?:${names.join('|')}):)${NAME}:${VALUE}\\r\\n`
     this.#nextField = new RegExp(`(?:${other})*(?:(${NAME}):[ \\t]*(?![ \\t])(${VALUE})\\r\\n|\\r\\n)`, 'iy')
@@ -105,7 +115,10 @@ export class Recogniser {
     }
     if (!shape || end - start > MAX_HEAD_BYTES) return undefined
     const cookie = shape.after && trimmed(text, from + shape.before.length, end - shape.after.length)
-    return new PlainHead(line[1] as string, line[2] as string, peer, shape, cookie, end)
+    const method = line[1] as string
+    const audience =
+      method === 'GET' && shape.audience && areAllIgnored(this.rules, cookie) ? shape.audience : undefined
+    return new PlainHead(method, line[2] as string, peer, shape, cookie, end, audience)
   }
 
   #readShape(text: string, from: number, isHttp11: boolean, peer: Peer): Shape | undefined {
@@ -134,15 +147,18 @@ export class Recogniser {
     if (connection !== undefined && connection !== 'keep-alive' && connection !== 'close') return undefined
     if (length !== undefined && !/^\d{1,15}$/.test(length)) return undefined
     const end = nextField.lastIndex
+    const keepAlive = connection === undefined ? isHttp11 : connection === 'keep-alive'
+    const traits = readTraits(this.rules, notable, peer)
     return {
       recogniser: this,
       isHttp11,
       before: text.slice(from, cookieEnd < 0 ? end : cookieStart),
       after: cookieEnd < 0 ? '' : text.slice(cookieEnd, end),
-      keepAlive: connection === undefined ? isHttp11 : connection === 'keep-alive',
+      keepAlive,
       bodyLength: length === undefined ? 0 : Number(length),
       notable,
-      traits: readTraits(this.#rules, notable, peer),
+      traits,
+      audience: traits && keepAlive && length === undefined ? audienceOf(traits) : undefined,
     }
   }
 }

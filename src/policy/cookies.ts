@@ -13,6 +13,7 @@ const NONE: Cookies = { varying: '', objection: undefined }
 export const cookieOf = (fields: Fields): string => field(fields, 'cookie', '; ') ?? ''
 
 export function readCookies(rules: Rules, header: string): Cookies {
+  if (header === '' || rules.seenIgnored.coverAll(header)) return NONE
   let kinds: Record<'vary' | 'session' | 'unknown', string[]> | undefined
   // Most visitors carry only ignored cookies, so this loop allocates nothing but their names.
   for (let start = 0, end = 0; start < header.length; start = end + 1) {
@@ -25,9 +26,11 @@ export function readCookies(rules: Rules, header: string): Cookies {
     // A cookie with no name is all value, and a value is never reported.
     const name = equals < end ? header.slice(start, equals) : ''
     const kind = rules.cookieKind(name)
-    if (kind === 'ignore') continue
-    kinds ??= { vary: [], session: [], unknown: [] }
-    kinds[kind].push(kind === 'vary' ? header.slice(start, end) : name)
+    if (kind === 'ignore') rules.seenIgnored.add(name)
+    else {
+      kinds ??= { vary: [], session: [], unknown: [] }
+      kinds[kind].push(kind === 'vary' ? header.slice(start, end) : name)
+    }
   }
   if (!kinds) return NONE
   const { vary, session, unknown } = kinds
@@ -43,6 +46,8 @@ export function readCookies(rules: Rules, header: string): Cookies {
       unknown[0] === undefined ? undefined : { reason: 'cookie', names: unknown, changesState: false },
   }
 }
+
+export const areAllIgnored = (rules: Rules, header: string): boolean => readCookies(rules, header) === NONE
 
 /** The names of the cookies that a shared fetch leaves out. */
 export function removedCookies(rules: Rules, header: string): string[] {

@@ -18,3 +18,6 @@ export function remembering<T>(decide: (name: string) => T): (name: string) => T
     return answer
   }
 }
+
+/** Equal texts become one string, which is kept once and compared at once. */
+export const interned = remembering((text) => text)

@@ -1,5 +1,7 @@
+import { acceptedCodings } from './conditional.js'
 import { cookieOf, readCookies } from './cookies.js'
 import { type Fields, field, tokens } from './fields.js'
+import { interned } from './memo.js'
 import type { PassReason } from './reasons.js'
 import type { Route, Rules } from './rules.js'
 import { addressOf, type Objection, readTarget, splitUrl, stronger } from './target.js'
@@ -96,6 +98,16 @@ export function classify(
     acceptEncoding: traits.acceptEncoding,
     conditions: traits.conditions,
   }
+}
+
+/**
+ * Requests with the same audience and target, and with no cookies but ignored ones, get the same stored page in
+ * the same coding, unless it has a Vary. Undefined if the headers ask for more than the whole of a shared page.
+ */
+export function audienceOf(traits: Traits): string | undefined {
+  const { scheme, host, client, acceptEncoding, objection, authorized, conditions } = traits
+  if (objection || authorized || conditions) return undefined
+  return interned(`${scheme} ${host} ${client} ${acceptedCodings(acceptEncoding)}`)
 }
 
 /** What a visitor's Cache-Control changes about a miss. A reload changes nothing, however it is worded (rule 7). */

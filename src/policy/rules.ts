@@ -1,5 +1,6 @@
 import picomatch from 'picomatch'
 import proxyAddr from 'proxy-addr'
+import { CookieNames } from './cookie-names.js'
 import { dashed } from './fields.js'
 import { remembering } from './memo.js'
 
@@ -60,6 +61,8 @@ export interface Rules {
   routes: CompiledRoute[]
   hasPassRoutes: boolean
   cookieKind(name: string): CookieKind
+  /** Names that `cookieKind` has called ignored. */
+  seenIgnored: CookieNames
   parameterKind(name: string): ParameterKind
   personalPath: RegExp | undefined
   statePath: RegExp | undefined
@@ -140,6 +143,7 @@ export function compileRules(source: RuleSource): Rules {
       if (isVarying(name)) return 'vary'
       return isIgnoredCookie(name) ? 'ignore' : 'unknown'
     }),
+    seenIgnored: new CookieNames(),
     parameterKind: remembering((name) => {
       if (isChanging(phpName(name))) return 'changesState'
       if (isPersonal(name) || isPersonal(phpName(name))) return 'personal'

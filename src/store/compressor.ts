@@ -60,6 +60,6 @@ export class Compressor {
     for (const coding of ['br', 'gzip'] as const) {
       if (copies[coding].length < body.length) page.addCoding(coding, copies[coding])
     }
-    this.#store.resized(page)
+    this.#store.recoded(page)
   }
 }

@@ -7,6 +7,10 @@ export interface StoreWatcher {
   added?(page: Page): void
   /** The page has left the store, or a soft purge has ended its freshness. */
   retired?(page: Page): void
+  /** The page has gained a coding. */
+  recoded?(page: Page): void
+  /** Any page may turn out to be purged, or to have another lifetime, when it is next looked at. */
+  doubted?(): void
 }
 
 /** Copies of one URL, over all schemes, ports, cookies and Vary. */
@@ -77,6 +81,7 @@ export class PageStore {
   reconfigure(terms: Terms, maxBytes: number): void {
     this.#terms = terms
     this.#maxBytes = maxBytes
+    for (const watcher of this.#watchers) watcher.doubted?.()
     this.#trim()
   }
 
@@ -134,9 +139,10 @@ export class PageStore {
   }
 
   /** Call after a stored page has gained a coding. */
-  resized(page: Page): void {
+  recoded(page: Page): void {
     if (!page.checked) return
     this.#set(page.address, [...this.#at(page.address)])
+    for (const watcher of this.#watchers) watcher.recoded?.(page)
     this.#trim()
   }
 
@@ -164,6 +170,7 @@ export class PageStore {
     const { all, prefixes = [], tags = [], addresses = [] } = purge
     if (all || prefixes.length > 0 || tags.length > 0 || addresses.some((address) => address[0] === '/')) {
       this.#widePurges.add(purge, now)
+      for (const watcher of this.#watchers) watcher.doubted?.()
       const { index } = this.#widePurges.end
       this.#sweeping = this.#sweeping.then(() => (this.#sweptTo < index ? this.#sweep() : undefined))
       await this.#sweeping

@@ -4,7 +4,7 @@ import type { Labels, Mark } from '../herd/purge.js'
 import type { Coding } from '../policy/conditional.js'
 import type { Fields } from '../policy/fields.js'
 import { hasValidator, isVolatile, judgeResponse, type Verdict } from '../policy/lifetime.js'
-import { remembering } from '../policy/memo.js'
+import { interned } from '../policy/memo.js'
 import type { LifetimeSource } from '../policy/reasons.js'
 import { type Ask, classify, keyOf, madeUpHead, type PageIdentity } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
@@ -50,7 +50,6 @@ const TAG_OVERHEAD = 48
 
 const NONE: readonly string[] = []
 const orNone = (list: string[]) => (list.length > 0 ? list : NONE)
-const interned = remembering((text) => text)
 
 export const flightKey = (page: PageIdentity, varySignature: string): string =>
   varySignature ? `${keyOf(page)} ${varySignature}` : keyOf(page)
@@ -192,6 +191,6 @@ export class Page implements Labels {
 
   #setExpiry(expiry: Expiry): void {
     this.expiry = expiry
-    for (const rendition of Object.values(this.renditions)) if (rendition) rendition.wireUntil = 0
+    for (const rendition of Object.values(this.renditions)) if (rendition?.wire) rendition.wire.until = 0
   }
 }

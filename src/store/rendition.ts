@@ -5,14 +5,19 @@ const HEAD_ALLOWANCE = 320
 
 export const textBytes = (fields: Fields): number => fields.reduce((sum, text) => sum + text.length + 2, 0)
 
+/** The last head that was written, followed by the body, and the moments between which that head is true. */
+export interface Wire {
+  bytes: Buffer
+  readonly body: Buffer
+  from: number
+  until: number
+}
+
 /** A page's body in one coding, with room before it so that head and body leave in one write. */
 export class Rendition {
   readonly body: Buffer
   readonly #buffer: Buffer
-  /** The last head that was written, followed by the body, and the moments between which it is true. */
-  wire: Buffer
-  wireFrom = 0
-  wireUntil = 0
+  wire: Wire | undefined
 
   constructor(
     readonly headers: Fields,
@@ -27,19 +32,22 @@ export class Rendition {
       at += chunk.length
     }
     this.body = this.#buffer.subarray(room)
-    this.wire = this.body
   }
 
   get bytes(): number {
     return this.#buffer.length
   }
 
-  /** Overwrites the previous head, so `wire` must never be left with a write that is still pending. */
-  setHead(head: string, from: number, until: number): void {
-    const start = this.#buffer.length - this.body.length - head.length
-    if (this.wire.byteOffset !== start) this.wire = this.#buffer.subarray(start)
+  /** Overwrites the previous head, so a wire's bytes must never be left with a write that is still pending. */
+  setHead(head: string, from: number, until: number): Wire {
+    const { body } = this
+    const start = body.byteOffset - head.length
+    this.wire ??= { bytes: body, body, from, until }
+    const { wire } = this
+    if (wire.bytes.byteOffset !== start) wire.bytes = this.#buffer.subarray(start)
     this.#buffer.write(head, start, 'latin1')
-    this.wireFrom = from
-    this.wireUntil = until
+    wire.from = from
+    wire.until = until
+    return wire
   }
 }

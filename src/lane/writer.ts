@@ -1,0 +1,52 @@
+import type { Socket } from 'node:net'
+import type { Wire } from '../store/rendition.js'
+import { after, type Parts } from './prepared.js'
+import { descriptorOf, writeNow } from './raw-socket.js'
+
+/** Writes whole answers: straight to the kernel where it can, and otherwise through the socket's stream. */
+export class Writer {
+  readonly #socket: Socket
+  readonly #secure: boolean
+  readonly #descriptor: number | undefined
+
+  constructor(socket: Socket, secure: boolean) {
+    this.#socket = socket
+    this.#secure = secure
+    this.#descriptor = secure ? undefined : descriptorOf(socket)
+  }
+
+  /** Returns whether all of it has left. */
+  parts(parts: Parts): boolean {
+    const { head, body } = parts
+    return this.#queue(after(parts, this.#attempt(body.length > 0 ? [head, body] : head)))
+  }
+
+  /** A wire's head is overwritten each second, so it is copied unless the write takes it at once. */
+  wire({ bytes, body }: Wire): boolean {
+    const socket = this.#socket
+    // With nothing queued, TLS has encrypted or copied the bytes by the time that write() returns.
+    if (this.#secure && socket.writableLength === 0) {
+      socket.write(bytes)
+      return socket.writableLength === 0
+    }
+    const sent = this.#attempt(bytes)
+    if (sent === bytes.length) return true
+    return this.#queue(
+      after({ head: Buffer.from(bytes.subarray(0, bytes.length - body.length)), body }, sent),
+    )
+  }
+
+  #attempt(bytes: Buffer | Buffer[]): number {
+    // A destroyed socket's descriptor may be another visitor's by now.
+    return this.#socket.destroyed || this.#socket.writableLength > 0 ? 0 : writeNow(this.#descriptor, bytes)
+  }
+
+  #queue(rest: Parts | undefined): boolean {
+    if (!rest) return true
+    const socket = this.#socket
+    socket.cork()
+    for (const part of [rest.head, rest.body]) if (part.length > 0) socket.write(part)
+    socket.uncork()
+    return socket.writableLength === 0
+  }
+}
