@@ -1,10 +1,10 @@
-// Times what the tests only put in order: `node test/cluster/measure-faults.js`, with redis-server installed.
+// Times what the tests only put in order: `node loadtest/cluster-faults.js`, with redis-server installed.
 import { setTimeout as pause } from 'node:timers/promises'
-import { printVerdicts } from '../../loadtest/support/command-line.js'
-import { median, rounded } from '../../loadtest/support/statistics.js'
-import { relayTo, startRedis } from '../support/redis.js'
-import { barrier, until } from '../support/waiting.js'
-import { countingOrigin, startMachines, untilCluster } from './fleet.js'
+import { countingOrigin, startMachines, untilCluster } from '../test/cluster/fleet.js'
+import { relayTo, startRedis } from '../test/support/redis.js'
+import { barrier, until } from '../test/support/waiting.js'
+import { printVerdicts } from './support/command-line.js'
+import { median, rounded } from './support/statistics.js'
 
 const ROUNDS = 10
 const LOCK_TIMEOUT_MS = 2000

@@ -1,10 +1,10 @@
-// Times `get` at a usual size and at ten times that: `node --expose-gc test/library/measure-get.js`.
-import { createCache } from '../../dist/index.js'
-import { rounded } from '../../loadtest/support/statistics.js'
-import { times } from '../support/waiting.js'
-import { TTLS } from './loads.js'
+// Times `get` at a usual size and at ten times that: `node --expose-gc loadtest/library-get.js`.
+import { createCache } from '../dist/index.js'
+import { times } from '../test/support/waiting.js'
+import { rounded } from './support/statistics.js'
 
 const HITS = 1_000_000
+const TTLS = { softTtl: '60s', hardTtl: '300s' }
 
 /** Processor time, which other programs on the machine disturb less than the clock's. */
 async function microsecondsEach(count, work) {
