@@ -1,13 +1,11 @@
 // `node loadtest/operations.js [pages]`: fills a proxy from a sitemap, then times what an owner does to it.
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { request } from 'undici'
 import { startProxy } from '../dist/index.js'
+import { scratchDirectory } from './support/processes.js'
 import { median, rounded } from './support/statistics.js'
 
 const PAGES = Number(process.argv[2] ?? 100_000)
@@ -27,11 +25,10 @@ const origin = createServer(({ url }, response) => {
   response.end(url === '/sitemap.xml' ? `<urlset>${entries.join('')}</urlset>` : PAGE)
 })
 await once(origin.listen(0, '127.0.0.1'), 'listening')
-const directory = mkdtempSync(join(tmpdir(), 'herdgate-'))
 const settings = {
   listen: ANY_PORT,
   origin: `http://127.0.0.1:${origin.address().port}`,
-  cache: { maxMemory: '2GB', directory },
+  cache: { maxMemory: '2GB', directory: scratchDirectory() },
   admin: { listen: ANY_PORT },
   log: { level: 'error' },
 }
@@ -77,7 +74,6 @@ await time('purge a tenth by tag', 1, call('/api/purge', { tags: 'tenth', hard: 
 await time('purge all', 1, call('/api/purge', { all: true, hard: true }))
 await proxy.close()
 origin.close()
-rmSync(directory, { recursive: true })
 
 const file = (path) => fileURLToPath(new URL(path, import.meta.url))
 const node =

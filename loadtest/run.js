@@ -43,18 +43,20 @@ async function measureAll(scenario, serverNames) {
   return results
 }
 
+/** Only the figures that the scenario measured. */
 function tableRow({ requests, fetches, peak, errors, waited, p50, p99, max, notes }) {
-  return {
+  const row = {
     requests,
     'origin fetches': fetches,
     'origin peak': peak,
     errors,
-    ...(waited !== undefined && { waited }),
+    waited,
     'p50 ms': p50,
     'p99 ms': p99,
     'max ms': max,
     ...notes,
   }
+  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== undefined))
 }
 
 program.name('npm run loadtest --').option('--no-peers', 'only Herdgate')

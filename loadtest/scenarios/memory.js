@@ -11,6 +11,11 @@ const settings = { memoryMB: 64 }
 /** One in 101 asks for the hot page, which leaves a million distinct URLs. */
 const REQUESTS = 1_010_000
 
+function watchGrowth({ pid }) {
+  const before = residentMB(pid)
+  return () => peakResidentMB(pid) - before
+}
+
 export const memoryScenarios = [
   {
     name: 'gigabyte',
@@ -18,14 +23,14 @@ export const memoryScenarios = [
     servers: ['herdgate'],
     settings,
     async run(server) {
-      const before = residentMB(server.pid)
+      const grown = watchGrowth(server)
       const part = Buffer.alloc(64 * KB)
       const upload = request(`${server.url}/echo`, { method: 'POST', headers: { 'content-length': KB ** 3 } })
       Readable.from(Array(KB ** 3 / part.length).fill(part)).pipe(upload)
       const [download] = await once(upload, 'response')
       let received = 0
       for await (const chunk of download) received += chunk.length
-      const notes = { 'growth MB': peakResidentMB(server.pid) - before }
+      const notes = { 'growth MB': grown() }
       return {
         requests: 1,
         errors: Number(download.statusCode !== 200),
@@ -45,9 +50,9 @@ export const memoryScenarios = [
     origin: { bytes: 64 * KB },
     settings,
     async run(server) {
-      const before = residentMB(server.pid)
+      const grown = watchGrowth(server)
       const figures = await rush(server, { clients: 32, requests: 10_240, path: catalogue(10_240) })
-      return { ...figures, notes: { 'growth MB': peakResidentMB(server.pid) - before } }
+      return { ...figures, notes: { 'growth MB': grown() } }
     },
     expect: ({ notes, errors }) => ({
       'grows by under 200 MB': notes['growth MB'] < 200,
@@ -62,20 +67,17 @@ export const memoryScenarios = [
     origin: { bytes: KB },
     settings,
     async run(server) {
-      const before = residentMB(server.pid)
-      const growth = []
+      const grown = watchGrowth(server)
+      let halfway
       const figures = await rush(server, {
         clients: 32,
         requests: REQUESTS,
         path(number) {
-          if (number === REQUESTS / 2) growth.push(peakResidentMB(server.pid) - before)
+          if (number === REQUESTS / 2) halfway = grown()
           return number % 101 === 0 ? '/sale' : `/search/${number}`
         },
       })
-      return {
-        ...figures,
-        notes: { 'halfway MB': growth[0], 'growth MB': peakResidentMB(server.pid) - before },
-      }
+      return { ...figures, notes: { 'halfway MB': halfway, 'growth MB': grown() } }
     },
     expect: ({ notes, mostPerPage, errors }) => ({
       'the second half adds under 32 MB': notes['growth MB'] - notes['halfway MB'] < 32,

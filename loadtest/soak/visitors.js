@@ -3,7 +3,7 @@ import { randomInt, randomUUID } from 'node:crypto'
 import { ANONYMOUS, KB, LOGIN_COOKIE } from '../support/page.js'
 import { visit } from '../support/visit.js'
 
-export const HOT_PAGES = 20
+const HOT_PAGES = 20
 
 export const site = {
   renderMs: 10,

@@ -1,14 +1,9 @@
 // What the command lines of loadtest, bench and soak have in common.
 import { InvalidArgumentError, program } from 'commander'
 
-export function positiveNumber(text) {
-  if (Number(text) > 0) return Number(text)
-  throw new InvalidArgumentError('Expected a number above 0.')
-}
-
 export function wholeNumber(text) {
-  if (Number.isInteger(Number(text))) return positiveNumber(text)
-  throw new InvalidArgumentError('Expected a whole number.')
+  if (Number.isInteger(Number(text)) && Number(text) > 0) return Number(text)
+  throw new InvalidArgumentError('Expected a whole number above 0.')
 }
 
 /** Reads the command line and gives the items it names: by default all that are not `slow`. */

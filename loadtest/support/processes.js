@@ -67,7 +67,7 @@ export function launch([program, ...args], options) {
   return child
 }
 
-export function isRunning(child) {
+function isRunning(child) {
   return child.exitCode === null && child.signalCode === null
 }
 
