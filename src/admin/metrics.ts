@@ -3,7 +3,7 @@ import { passReasons, refusalReasons } from '../policy/reasons.js'
 import { type Histogram, LATENCY_BOUNDS } from '../proxy/stats.js'
 import type { Status } from '../runtime/control.js'
 
-interface Sample {
+interface MetricValue {
   value: number
   labels: Record<string, string | number>
   metricName?: string
@@ -11,7 +11,7 @@ interface Sample {
 
 const NO_REASONS = Object.fromEntries(Object.keys({ ...passReasons, ...refusalReasons }).map((it) => [it, 0]))
 
-const metric = (type: string, name: string, help: string, values: Sample[]) => ({
+const metric = (type: string, name: string, help: string, values: MetricValue[]) => ({
   type,
   name: `herdgate_${name}`,
   help,

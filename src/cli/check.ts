@@ -2,7 +2,7 @@ import bytes from 'bytes'
 import { addressText } from '../config/address.js'
 import { formatDuration } from '../config/duration.js'
 import { checkSource, fileSource } from '../config/load.js'
-import { findingText } from '../config/mistakes.js'
+import { mistakeText } from '../config/mistakes.js'
 import { noticesFor } from '../config/notices.js'
 import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
@@ -112,7 +112,7 @@ export function check(argument: string | undefined, options: CheckOptions): void
     bold('\nWho may share a page'),
     ...nameLines(rules.source),
     '',
-    ...warnings.map((warning) => `${caution('warning')} ${printable(findingText(warning))}`),
+    ...warnings.map((warning) => `${caution('warning')} ${printable(mistakeText(warning))}`),
     good(
       `${printable(file)} is valid${warnings.length > 0 ? `, with ${counted(warnings.length, 'warning')}` : ''}.`,
     ),

@@ -21,17 +21,17 @@ import { reachable } from './remote.js'
 import { routeText } from './routes.js'
 import { facts } from './table.js'
 import { bad, bold, counted, good, type Output, print, printable } from './terminal.js'
-import { describeVisit, type Visit, type VisitorOptions } from './visitor.js'
+import { readRequest, type TypedRequest, type VisitorOptions } from './visitor.js'
 
 interface ExplainOptions extends Output, VisitorOptions, InlineSettings {
   config?: string
   offline?: boolean
 }
 
-type Outcome = Decision & { response?: ResponseSide }
-type Explanation = RequestSide & Outcome & { url: string }
+type Conclusion = Decision & { response?: ResponseSide }
+type Explanation = RequestSide & Conclusion & { url: string }
 
-function classifyVisit(rules: Rules, { url, headers }: Visit): Ask {
+function classifyTyped(rules: Rules, { url, headers }: TypedRequest): Ask {
   const { head } = classifyUrl(rules, url, endToEnd(headers)) as Ask
   const hasBody =
     Number(field(headers, 'content-length')) > 0 || field(headers, 'transfer-encoding') !== undefined
@@ -44,7 +44,7 @@ const undecided = (reason: string, why: string): Decision => ({
   explanation: `The request may share a page, so the origin's answer decides. ${why}`,
 })
 
-async function askOrigin(config: Config, ask: Ask): Promise<Outcome> {
+async function askOrigin(config: Config, ask: Ask): Promise<Conclusion> {
   // Loaded here, since undici is slow to load and a pass does not need it.
   const { probe } = await import('../inspect/probe.js')
   const { answer, trouble } = await probe(config.origin, ask, memoryShares(config).body)
@@ -114,11 +114,11 @@ export async function explain(typed: string, options: ExplainOptions): Promise<v
   const config = readSettings(settings)
   const rules = rulesFor(config)
   const own = `${config.tls ? 'https' : 'http'}://${reachable(config.listen)}`
-  const visit = describeVisit(typed.startsWith('/') ? own + typed : typed, options)
-  const ask = classifyVisit(rules, visit)
-  const outcome =
+  const request = readRequest(typed.startsWith('/') ? own + typed : typed, options)
+  const ask = classifyTyped(rules, request)
+  const conclusion =
     decideByRequest(ask) ??
     (options.offline ? undecided('not-asked', 'It was not asked.') : await askOrigin(config, ask))
-  const explanation = { url: visit.url, ...requestSide(ask), ...outcome }
+  const explanation = { url: request.url, ...requestSide(ask), ...conclusion }
   print(options, explanation, () => render(explanation, config.cache.jitter))
 }

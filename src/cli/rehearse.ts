@@ -1,20 +1,20 @@
 import { writeFileSync } from 'node:fs'
 import { isIP } from 'node:net'
 import { type Advice, adviceFor } from '../admin/advice.js'
+import { hostnameOf, pathOf } from '../policy/target.js'
 import { eachField } from '../policy/fields.js'
 import { lifetimeSources } from '../policy/reasons.js'
-import { hostnameOf, pathOf } from '../policy/target.js'
 import { Exit } from './failure.js'
 import { measure } from './rehearsal/figures.js'
 import { htmlReport } from './rehearsal/html-report.js'
 import { rebuildTrouble } from './rehearsal/proof.js'
 import { type Plan, requestsIn, run } from './rehearsal/run.js'
 import { terminalReport } from './rehearsal/terminal-report.js'
-import { type Target, type Trial, tryOnce } from './rehearsal/trial.js'
+import { type Destination, type Trial, tryOnce } from './rehearsal/trial.js'
 import { judge } from './rehearsal/verdict.js'
-import { findProxy, type Remote, type RemoteOptions, reachable, serverUrl } from './remote.js'
+import { type FoundProxy, findProxy, type RemoteOptions, reachable, serverUrl } from './remote.js'
 import { bad, counted, print, printable, showProgress } from './terminal.js'
-import { describeVisit, type VisitorOptions } from './visitor.js'
+import { readRequest, type VisitorOptions } from './visitor.js'
 
 interface RehearseOptions extends RemoteOptions, VisitorOptions, Partial<Plan> {
   visitors: number
@@ -28,15 +28,15 @@ const DEFAULT_TIMEOUT_MS = 60_000
 const RANKED_PAGES = 1000
 
 /** The file's listener comes before the URL's host, which may lead to a CDN. */
-function serverFor(typed: string, options: RehearseOptions, { file }: Remote): URL {
+function serverFor(typed: string, options: RehearseOptions, { file }: FoundProxy): URL {
   if (options.proxy !== undefined) return serverUrl(options.proxy, '--proxy')
   const listen = options.admin === undefined ? file?.read('listen') : undefined
   if (!listen?.port) return serverUrl(typed, 'the command')
   return new URL(`${file?.read('tls') ? 'https' : 'http'}://${reachable(listen)}`)
 }
 
-function targetOf(typed: string, options: RehearseOptions, remote: Remote): Target {
-  const { url, host, secure, target, headers: fields } = describeVisit(typed, options)
+function destinationOf(typed: string, options: RehearseOptions, remote: FoundProxy): Destination {
+  const { url, host, secure, target, headers: fields } = readRequest(typed, options)
   const server = new URL(serverFor(typed, options, remote).origin)
   const headers: Record<string, string> = { host, 'accept-encoding': 'gzip, br' }
   if (secure !== (server.protocol === 'https:')) headers['x-forwarded-proto'] = secure ? 'https' : 'http'
@@ -49,7 +49,7 @@ function targetOf(typed: string, options: RehearseOptions, remote: Remote): Targ
 }
 
 /** Why a crowd must not be sent, or would show nothing. */
-function obstacle({ status, bypass, location, detail }: Trial, { path }: Target) {
+function obstacle({ status, bypass, location, detail }: Trial, { path }: Destination) {
   if (status >= 400) {
     // Where a stored error's lifetime came from is not its cause.
     const cause = detail && !bypass && !(detail in lifetimeSources) ? ` (${detail})` : ''
@@ -87,17 +87,19 @@ export async function rehearse(typed: string, options: RehearseOptions): Promise
   const { visitors, duration = DEFAULT_DURATION_MS, timeout = DEFAULT_TIMEOUT_MS, hard = false } = options
   const remote = await findProxy(options)
   const { admin } = remote
-  const target = targetOf(typed, options, remote)
-  const { url } = target
+  const destination = destinationOf(typed, options, remote)
+  const { url } = destination
   const lockTimeout = remote.file?.read('origin').lockTimeout
   const answered = requestsIn(await admin.status())
 
   // The first visit stores the page, and the second shows that it was stored.
-  const first = await tryOnce(target, timeout)
-  const refusal = obstacle(first, target) ?? obstacle(await tryOnce(target, timeout), target)
+  const first = await tryOnce(destination, timeout)
+  const refusal = obstacle(first, destination) ?? obstacle(await tryOnce(destination, timeout), destination)
   if (refusal) return refuse(options, url, refusal)
   if (requestsIn(await admin.status()) === answered)
-    throw new Error(`the admin listener belongs to another proxy than the one at ${target.server.origin}`)
+    throw new Error(
+      `the admin listener belongs to another proxy than the one at ${destination.server.origin}`,
+    )
 
   // An answer from the store says nothing of the origin, and that copy may be the only good one.
   const trouble = first.served === 'waited' ? undefined : await rebuildTrouble(admin, url, timeout)
@@ -107,7 +109,7 @@ export async function rehearse(typed: string, options: RehearseOptions): Promise
   }
 
   const plan = { visitors, duration, timeout, hard }
-  const recording = await run(admin, target, plan, (phase, count) =>
+  const recording = await run(admin, destination, plan, (phase, count) =>
     showProgress(options, `${phase} the expiry: ${counted(count, 'request')} answered`),
   )
   showProgress(options, '')

@@ -12,7 +12,7 @@ export interface RemoteOptions extends Output {
 }
 
 /** A running proxy, and its file if that is known. */
-export interface Remote {
+export interface FoundProxy {
   admin: AdminClient
   file?: { directory: string; read<K extends keyof Config>(key: K): Config[K] }
 }
@@ -31,7 +31,7 @@ export function reachable({ host, port }: Config['listen']): string {
   return addressText({ host: own, port })
 }
 
-export async function findProxy(options: RemoteOptions): Promise<Remote> {
+export async function findProxy(options: RemoteOptions): Promise<FoundProxy> {
   // A file that merely lies here says nothing about a proxy that --admin names.
   const path = options.admin === undefined ? configFile(options.config) : options.config
   const connect = (address = DEFAULT_ADMIN, token?: string) =>

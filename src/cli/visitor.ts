@@ -10,7 +10,7 @@ export interface VisitorOptions {
 }
 
 /** A visitor's request, as the command line describes it. */
-export interface Visit {
+export interface TypedRequest {
   /** With the host and scheme that -H gave, if it gave any. */
   url: string
   secure: boolean
@@ -32,7 +32,7 @@ function parseHeader(line: string): string[] {
   return [name, value]
 }
 
-export function describeVisit(typed: string, { header = [], cookie }: VisitorOptions): Visit {
+export function readRequest(typed: string, { header = [], cookie }: VisitorOptions): TypedRequest {
   const given = [...header, ...(cookie ? [`Cookie: ${cookie.join('; ')}`] : [])].flatMap(parseHeader)
   const page = splitUrl(typed)
   if (!page) throw new UsageError('give a full URL, such as https://shop.example/sale/')

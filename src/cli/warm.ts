@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import type { WarmEvent, WarmJob, WarmTotals } from '../warm/run.js'
 import { readUrlFile } from '../warm/url-file.js'
 import { Exit, UsageError } from './failure.js'
-import { findProxy, type Remote, type RemoteOptions } from './remote.js'
+import { type FoundProxy, findProxy, type RemoteOptions } from './remote.js'
 import { counted, print, printable, showProgress } from './terminal.js'
 
 interface WarmOptions extends RemoteOptions {
@@ -20,7 +20,7 @@ const BAR_WIDTH = 24
 
 const isSitemap = (url: string) => /\.xml(\.gz)?$/i.test(url)
 
-function sourcesOf(typed: string[], options: WarmOptions, { file }: Remote): WarmJob {
+function sourcesOf(typed: string[], options: WarmOptions, { file }: FoundProxy): WarmJob {
   const sitemap = [...(options.sitemap ?? []), ...typed.filter(isSitemap)]
   const urls = typed.filter((url) => !isSitemap(url))
   if (sitemap.length + urls.length > 0 || options.file !== undefined || options.top)
@@ -32,7 +32,7 @@ function sourcesOf(typed: string[], options: WarmOptions, { file }: Remote): War
   return { ...job, horizonMs: interval, file: job.file && resolve(file.directory, job.file) }
 }
 
-async function jobOf(typed: string[], options: WarmOptions, remote: Remote): Promise<WarmJob> {
+async function jobOf(typed: string[], options: WarmOptions, remote: FoundProxy): Promise<WarmJob> {
   // The file is read here, since the proxy may be on another machine.
   const { file, urls = [], ...job } = sourcesOf(typed, options, remote)
   const listed = file === undefined ? [] : await readUrlFile(file)

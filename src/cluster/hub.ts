@@ -25,7 +25,7 @@ interface HubParts {
   backoff?: Backoff
 }
 
-interface Entry {
+interface ClaimEntry {
   request: ClaimRequest
   /** Unset once the claimant has its turn. */
   give: ((turn: Turn) => void) | undefined
@@ -41,8 +41,8 @@ interface Entry {
 }
 
 interface Lock {
-  holders: Set<Entry>
-  waiters: Set<Entry>
+  holders: Set<ClaimEntry>
+  waiters: Set<ClaimEntry>
 }
 
 /**
@@ -77,7 +77,7 @@ export class Hub implements Coordinator {
 
   claim(request: ClaimRequest): Claim {
     const { promise, resolve } = deferred<Turn>()
-    const entry: Entry = { request, give: resolve, since: this.#purges.end, overdue: false }
+    const entry: ClaimEntry = { request, give: resolve, since: this.#purges.end, overdue: false }
     const copy = this.#shelf?.get(request)
     const failure = this.#backoff.holding(request.key, this.#clock.now())
     if (copy) resolve({ kind: 'copy', copy })
@@ -118,7 +118,7 @@ export class Hub implements Coordinator {
     else this.#give(next, { kind: 'build' })
   }
 
-  async #askUpstream(upstream: Coordinator, lock: Lock, entry: Entry): Promise<void> {
+  async #askUpstream(upstream: Coordinator, lock: Lock, entry: ClaimEntry): Promise<void> {
     entry.upstream = upstream.claim(entry.request)
     const turn = await entry.upstream.turn
     if (!lock.holders.has(entry)) return
@@ -129,12 +129,12 @@ export class Hub implements Coordinator {
     this.#settle(lock, entry, turn.kind === 'copy' ? { kind: 'built', copy: turn.copy } : turn)
   }
 
-  #give(entry: Entry, turn: Turn): void {
+  #give(entry: ClaimEntry, turn: Turn): void {
     entry.give?.(turn)
     entry.give = undefined
   }
 
-  #start(entry: Entry): void {
+  #start(entry: ClaimEntry): void {
     const { key, lockTimeout } = entry.request
     if (!this.#locks.get(key)?.holders.has(entry)) return
     entry.upstream?.start()
@@ -144,7 +144,7 @@ export class Hub implements Coordinator {
     })
   }
 
-  #end(entry: Entry, result: Result): void {
+  #end(entry: ClaimEntry, result: Result): void {
     const { key } = entry.request
     const lock = this.#locks.get(key)
     entry.cancelTimer?.()
@@ -154,11 +154,11 @@ export class Hub implements Coordinator {
     } else if (lock?.waiters.delete(entry)) this.#advance(key)
   }
 
-  #isOutdated(entry: Entry, result: Result): boolean {
+  #isOutdated(entry: ClaimEntry, result: Result): boolean {
     return result.kind === 'built' && result.copy !== undefined && purgedSince(entry.since, result.copy)
   }
 
-  #settle(lock: Lock, entry: Entry, result: Result): void {
+  #settle(lock: Lock, entry: ClaimEntry, result: Result): void {
     const { key } = entry.request
     const wake = (turn: Turn) => {
       for (const waiter of lock.waiters) {

@@ -17,7 +17,7 @@ type Facts = Omit<Copy, 'bytes' | 'age' | 'keepFor'> & { since: Position }
 
 type ClaimReply = [kind: Buffer, number?: number, age?: number, keepFor?: number, id?: Buffer, data?: Buffer]
 
-type State = 'asking' | 'waiting' | 'holding' | 'alone' | 'ended'
+type ClaimState = 'asking' | 'waiting' | 'holding' | 'alone' | 'ended'
 
 /** What a holder tells those who wait. It carries no copy: those who want it ask. */
 export interface News {
@@ -48,7 +48,7 @@ export class RedisClaim implements Claim {
   readonly #id = randomUUID()
   readonly #host: ClaimHost
   readonly request: ClaimRequest
-  #state: State = 'asking'
+  #state: ClaimState = 'asking'
   /** News that came while a question was under way, and so may be newer than its answer. */
   #earlyNews: Result | undefined
   /** The ids of copies that are of no use. */
@@ -139,7 +139,7 @@ export class RedisClaim implements Claim {
     ]
   }
 
-  #become(state: State): void {
+  #become(state: ClaimState): void {
     clearTimeout(this.#timer)
     this.#state = state
   }

@@ -6,7 +6,7 @@ import { PurgeIndex } from './purge-index.js'
 import type { RedisLink } from './redis-link.js'
 import { MAX_LOGGED_PURGES } from './redis-scripts.js'
 
-interface Entry {
+interface LogEntry {
   id: string
   purge: Purge
 }
@@ -22,7 +22,7 @@ export interface PurgeBookmark {
   position: Position
   /** The id of the entry there. */
   lastId?: string
-  unsent: Entry[]
+  unsent: LogEntry[]
 }
 
 const EVERYTHING: Purge = { hard: true, all: true }
@@ -38,7 +38,7 @@ function cut(line: string): [string, string] {
   return [line.slice(0, space), line.slice(space + 1)]
 }
 
-function parseEntry(text: string): Entry {
+function parseEntry(text: string): LogEntry {
   const [id, json] = cut(text)
   return { id, purge: JSON.parse(json) }
 }
@@ -54,7 +54,7 @@ export class RedisPurges {
   readonly #apply: (purge: Purge) => Promise<number>
   readonly #note: StateFile<PurgeBookmark> | undefined
   /** The newest part of the log, by number. Empty until the first resync. */
-  #log = new Map<number, Entry>()
+  #log = new Map<number, LogEntry>()
   #index = new PurgeIndex()
   #position: Position
   #lastId: string | undefined
@@ -64,7 +64,7 @@ export class RedisPurges {
     maxSize: MAX_LOGGED_PURGES * 3,
     sizeCalculation: () => 1,
   })
-  readonly #unsent = new Map<string, Entry>()
+  readonly #unsent = new Map<string, LogEntry>()
   #applying: Promise<unknown> = Promise.resolve()
   #reading: Promise<boolean> | undefined
   /** Resolves once the bookmark is written. */
@@ -173,7 +173,7 @@ export class RedisPurges {
     return covered
   }
 
-  #sendLater(entry: Entry): Promise<void> {
+  #sendLater(entry: LogEntry): Promise<void> {
     if (this.#unsent.size < MAX_LOGGED_PURGES) this.#unsent.set(entry.id, entry)
     else {
       // One purge of everything stands for more than can be kept.
@@ -183,7 +183,7 @@ export class RedisPurges {
     return this.#bookmark()
   }
 
-  async #send(entry: Entry): Promise<void> {
+  async #send(entry: LogEntry): Promise<void> {
     const link = this.#link
     const { epoch } = this.#position
     const json = JSON.stringify(entry.purge)
@@ -201,7 +201,7 @@ export class RedisPurges {
   }
 
   /** One batch of the entries from `from` to `to`. Undefined if the log has been replaced. */
-  async #read(from: Position, to: number): Promise<(Entry | undefined)[] | undefined> {
+  async #read(from: Position, to: number): Promise<(LogEntry | undefined)[] | undefined> {
     const link = this.#link
     const length = Math.min(BATCH, to - from.count + 1)
     const numbers = Array.from({ length }, (_, at) => String(from.count + at))
@@ -219,8 +219,8 @@ export class RedisPurges {
     return entries !== undefined
   }
 
-  async #readWhole(first: number, { epoch, count }: Position): Promise<Map<number, Entry>> {
-    const log = new Map<number, Entry>()
+  async #readWhole(first: number, { epoch, count }: Position): Promise<Map<number, LogEntry>> {
+    const log = new Map<number, LogEntry>()
     for (let from = first; from <= count; from += BATCH) {
       const entries = await this.#read({ epoch, count: from }, count)
       if (!entries) throw new Error('the purge log was replaced')
@@ -230,7 +230,7 @@ export class RedisPurges {
   }
 
   /** Appends the entry if it is the next. False if this machine has yet to get that far. */
-  #take(position: Position, entry: Entry): boolean {
+  #take(position: Position, entry: LogEntry): boolean {
     if (position.epoch !== this.#position.epoch) return false
     if (position.count !== this.#position.count + 1) return position.count <= this.#position.count
     this.#position = position
@@ -242,7 +242,7 @@ export class RedisPurges {
     return true
   }
 
-  #keep(number: number, entry: Entry): void {
+  #keep(number: number, entry: LogEntry): void {
     this.#log.set(number, entry)
     this.#index.add(number, entry.purge)
     const oldest = this.#log.get(number - MAX_LOGGED_PURGES)
@@ -251,14 +251,14 @@ export class RedisPurges {
     this.#index.delete(number - MAX_LOGGED_PURGES, oldest.purge)
   }
 
-  #putBack(lost: Entry[]): void {
+  #putBack(lost: LogEntry[]): void {
     // Under the id of the newest that is left out, a purge of everything reaches only those who missed that one.
     const leftOut = lost.at(-MAX_PUT_BACK - 1)
     if (leftOut) this.#unsent.set(leftOut.id, { id: leftOut.id, purge: EVERYTHING })
     for (const entry of lost.slice(-MAX_PUT_BACK)) this.#unsent.set(entry.id, entry)
   }
 
-  #applyOnce({ id, purge }: Entry): Promise<number> {
+  #applyOnce({ id, purge }: LogEntry): Promise<number> {
     const known = this.#applied.get(id)
     if (known) return known
     const covered = this.#apply(purge)

@@ -4,23 +4,23 @@ import type { z } from 'zod'
 import { conflictsIn } from './conflicts.js'
 import { readDocument } from './document.js'
 import { fileTrouble, resolveFiles } from './files.js'
-import { ConfigError, dotted, type Finding, type Mistake, mistakesIn, type Path } from './mistakes.js'
+import { ConfigError, dotted, type Mistake, mistakesIn, type Path, type PlacedMistake } from './mistakes.js'
 import { type Config, type ConfigInput, configSchema } from './schema.js'
 import { tidy } from './tidy.js'
 
 const MAX_FILE_MB = 16
 
 /** Settings that have not been checked, and where they came from. */
-export interface Source {
+export interface SettingsSource {
   input: unknown
   /** Where relative paths start. */
   directory: string
-  place(mistake: Mistake): Finding
+  place(mistake: Mistake): PlacedMistake
 }
 
-const named = ({ path, message }: Mistake): Finding => ({ key: dotted(path) || 'settings', message })
+const named = ({ path, message }: Mistake): PlacedMistake => ({ key: dotted(path) || 'settings', message })
 
-function textSource(text: string, file: string): Source {
+function textSource(text: string, file: string): SettingsSource {
   const { input, lineOf } = readDocument(text, file)
   return {
     input,
@@ -29,7 +29,7 @@ function textSource(text: string, file: string): Source {
   }
 }
 
-export function fileSource(file: string): Source {
+export function fileSource(file: string): SettingsSource {
   const unreadable = (why: string) => new ConfigError([{ message: `cannot read ${file}: ${why}` }])
   let text: string | undefined
   try {
@@ -41,11 +41,16 @@ export function fileSource(file: string): Source {
   return textSource(text, file)
 }
 
-function refuse(source: Source, mistakes: Mistake[]): never {
+function refuse(source: SettingsSource, mistakes: Mistake[]): never {
   throw new ConfigError(mistakes.map(source.place).sort((a, b) => (a.line ?? 0) - (b.line ?? 0)))
 }
 
-function validate<T>(schema: z.ZodType<T>, source: Source, env: NodeJS.ProcessEnv, path: Path = []): T {
+function validate<T>(
+  schema: z.ZodType<T>,
+  source: SettingsSource,
+  env: NodeJS.ProcessEnv,
+  path: Path = [],
+): T {
   const mistakes: Mistake[] = []
   const result = schema.safeParse(tidy(source.input ?? {}, path, env, mistakes), { reportInput: true })
   if (result.success && mistakes.length === 0) return result.data
@@ -58,7 +63,7 @@ function validate<T>(schema: z.ZodType<T>, source: Source, env: NodeJS.ProcessEn
   return refuse(source, [...byKey.values()])
 }
 
-export function checkSource(source: Source, env = process.env): Config {
+export function checkSource(source: SettingsSource, env = process.env): Config {
   const config = validate(configSchema, source, env)
   const mistakes: Mistake[] = []
   resolveFiles(config, source.directory, mistakes)
@@ -70,7 +75,11 @@ export function checkSource(source: Source, env = process.env): Config {
  * One top-level key, with its paths as written. A command that only needs to find the proxy then works
  * without the proxy's private key and variables.
  */
-export function checkKey<K extends keyof Config>(source: Source, key: K, env = process.env): Config[K] {
+export function checkKey<K extends keyof Config>(
+  source: SettingsSource,
+  key: K,
+  env = process.env,
+): Config[K] {
   const entries = Object.entries(source.input ?? {})
   const input = entries.find(([typed]) => typed.toLowerCase() === key.toLowerCase())?.[1]
   const schema = configSchema.shape[key] as z.ZodType as z.ZodType<Config[K]>

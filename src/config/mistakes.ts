@@ -10,7 +10,7 @@ export interface Mistake {
 }
 
 /** A mistake as it is reported. */
-export interface Finding {
+export interface PlacedMistake {
   file?: string
   line?: number
   key?: string
@@ -19,19 +19,19 @@ export interface Finding {
 
 const MAX_REPORTED = 50
 
-export function findingText({ file, line, key, message }: Finding): string {
+export function mistakeText({ file, line, key, message }: PlacedMistake): string {
   return [file && (line ? `${file}:${line}` : file), key, message].filter(Boolean).join(': ')
 }
 
 /** Settings that cannot be used. The message has a line for each mistake. */
 export class ConfigError extends Error {
   readonly code = 'HERDGATE_CONFIG'
-  readonly mistakes: Finding[]
+  readonly mistakes: PlacedMistake[]
 
-  constructor(mistakes: Finding[]) {
+  constructor(mistakes: PlacedMistake[]) {
     const shown = mistakes.slice(0, MAX_REPORTED)
     const more = mistakes.length > shown.length ? [`and ${mistakes.length - shown.length} more`] : []
-    super([...shown.map(findingText), ...more].join('\n'))
+    super([...shown.map(mistakeText), ...more].join('\n'))
     this.mistakes = shown
   }
 }

@@ -14,7 +14,7 @@ import { decode, type Entry, encode, entryOf, expiryOf } from './entry.js'
 import {
   type CacheOptions,
   type GetOptions,
-  readSettings,
+  readOptions,
   readTtls,
   type Settings,
   type Ttls,
@@ -49,7 +49,7 @@ export class Cache {
   readonly #core: Promise<Core>
 
   constructor(options: CacheOptions) {
-    this.#settings = readSettings(options)
+    this.#settings = readOptions(options)
     this.#clock = options.clock ?? systemClock
     // With `max`, lru-cache would set aside room for every entry at once.
     this.#entries = new LRUCache({ maxSize: this.#settings.maxEntries, sizeCalculation: () => 1 })

@@ -73,7 +73,7 @@ const settingsSchema = z.strictObject({
 
 export type Settings = z.output<typeof settingsSchema>
 
-export function readSettings(options: CacheOptions): Settings {
+export function readOptions(options: CacheOptions): Settings {
   const { data, error } = settingsSchema.safeParse(options)
   if (error) throw new TypeError(z.prettifyError(error))
   return data

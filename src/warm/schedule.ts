@@ -6,7 +6,7 @@ import { withoutValues } from '../policy/target.js'
 import type { Control } from '../runtime/control.js'
 import { runWarming } from './run.js'
 
-type Settings = NonNullable<Config['warm']>
+type WarmSettings = NonNullable<Config['warm']>
 
 /** A dead origin fails every page, and the totals say so. */
 const MAX_LOGGED_FAILURES = 20
@@ -16,7 +16,7 @@ export class WarmSchedule {
   readonly #control: Control
   readonly #clock: Clock
   readonly #log: Logger
-  #settings: Settings | undefined
+  #settings: WarmSettings | undefined
   #stopper = new AbortController()
   #cancelTimer: (() => void) | undefined
   /** Whether a run has come to its end, well or badly, or none is wanted any more. */
@@ -29,7 +29,7 @@ export class WarmSchedule {
   }
 
   /** Starts afresh if the settings differ from those that it follows. */
-  follow(settings: Settings | undefined): void {
+  follow(settings: WarmSettings | undefined): void {
     if (isDeepStrictEqual(settings, this.#settings)) return
     this.stop()
     this.#settings = settings
@@ -43,7 +43,7 @@ export class WarmSchedule {
     this.#cancelTimer?.()
   }
 
-  async #repeat(settings: Settings, signal: AbortSignal): Promise<void> {
+  async #repeat(settings: WarmSettings, signal: AbortSignal): Promise<void> {
     const startedAt = this.#clock.now()
     await this.#run(settings, signal, startedAt).catch((err) => this.#log.error({ err }, 'warming failed'))
     if (signal.aborted) return
@@ -54,7 +54,7 @@ export class WarmSchedule {
     this.#cancelTimer = this.#clock.after(delay, () => this.#repeat(settings, signal))
   }
 
-  #run(settings: Settings, signal: AbortSignal, startedAt: number): Promise<void> {
+  #run(settings: WarmSettings, signal: AbortSignal, startedAt: number): Promise<void> {
     let failures = 0
     return runWarming(this.#control, { ...settings, horizonMs: settings.interval }, signal, (event) => {
       const { type, ...facts } = event

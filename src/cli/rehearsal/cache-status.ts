@@ -4,7 +4,7 @@ import type { Bypass } from '../../proxy/stats.js'
 /** How a visitor was answered. `waited` is for a build, their own or another's. */
 export type Served = 'fresh' | 'stale' | 'waited' | 'error'
 
-export interface Reading {
+export interface CacheStatus {
   served: Served
   detail?: string
   /** Set if the page was not shared. */
@@ -12,7 +12,7 @@ export interface Reading {
 }
 
 /** Reads Herdgate's own member of Cache-Status. Undefined if another server answered. */
-export function readCacheStatus(status: number, header = ''): Reading | undefined {
+export function readCacheStatus(status: number, header = ''): CacheStatus | undefined {
   const own = header.split(',').findLast((member) => /^\s*Herdgate\s*(;|$)/.test(member))
   if (own === undefined) return undefined
   const detail = /; *detail=([\w-]+)/.exec(own)?.[1]

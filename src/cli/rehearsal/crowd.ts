@@ -1,9 +1,9 @@
 import autocannon from 'autocannon'
 import { field } from '../../policy/fields.js'
-import { type Reading, readCacheStatus } from './cache-status.js'
-import type { Target } from './trial.js'
+import { type CacheStatus, readCacheStatus } from './cache-status.js'
+import type { Destination } from './trial.js'
 
-export interface Sample extends Reading {
+export interface Sample extends CacheStatus {
   /** On the clock of performance.now(). */
   sentAt: number
   ms: number
@@ -29,12 +29,19 @@ export class Crowd {
   /** Set if the visitors gave up, since they could not connect. */
   trouble: string | undefined
 
-  constructor(target: Target, visitors: number, timeout: number, onSample: (sample: Sample) => void) {
+  constructor(
+    destination: Destination,
+    visitors: number,
+    timeout: number,
+    onSample: (sample: Sample) => void,
+  ) {
     this.#onSample = onSample
     const waves = Math.min(WAVES, visitors)
     for (let wave = 0; wave < waves; wave++) {
       const connections = Math.ceil((visitors - wave) / waves)
-      this.#timers.push(setTimeout(() => this.#send(target, connections, timeout), (wave * 1000) / waves))
+      this.#timers.push(
+        setTimeout(() => this.#send(destination, connections, timeout), (wave * 1000) / waves),
+      )
     }
   }
 
@@ -47,7 +54,7 @@ export class Crowd {
       if (performance.now() - sentAt > OVERDUE_MS) this.#lost(sentAt)
   }
 
-  #send({ server, path, headers, servername }: Target, connections: number, timeout: number): void {
+  #send({ server, path, headers, servername }: Destination, connections: number, timeout: number): void {
     let instance: autocannon.Instance | undefined
     let lastError = ''
     const options = {

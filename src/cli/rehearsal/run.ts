@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Status } from '../../runtime/control.js'
 import type { AdminClient } from '../admin-client.js'
 import { Crowd, type Sample } from './crowd.js'
-import type { Target } from './trial.js'
+import type { Destination } from './trial.js'
 
 export interface Plan {
   visitors: number
@@ -49,7 +49,7 @@ export const requestsIn = ({ requests }: Status) =>
 /** A third of the time before the expiry, as long as the rebuild takes, and at least a third after it. */
 export async function run(
   admin: AdminClient,
-  target: Target,
+  destination: Destination,
   plan: Plan,
   onProgress: (phase: string, answered: number) => void,
 ): Promise<Recording> {
@@ -64,7 +64,7 @@ export async function run(
   }
   const start = await tick()
   let purgedAt = Infinity
-  const crowd = new Crowd(target, plan.visitors, plan.timeout, (sample) => {
+  const crowd = new Crowd(destination, plan.visitors, plan.timeout, (sample) => {
     samples.push(sample)
     if (sample.bypass) recording.stopped ??= `the page stopped being shared (${sample.bypass})`
     const isNew = sample.sentAt > purgedAt && (sample.served === 'fresh' || sample.served === 'waited')
@@ -87,7 +87,7 @@ export async function run(
     const third = plan.duration / 3
     const expired = await watch('before', ({ at }) => at >= start.at + third)
     recording.expired = expired
-    await admin.purge({ urls: [target.url], hard: plan.hard })
+    await admin.purge({ urls: [destination.url], hard: plan.hard })
     purgedAt = performance.now()
     const settled = await watch('during', ({ at, busy }) => {
       const { rebuiltMs } = recording

@@ -2,10 +2,10 @@ import { once } from 'node:events'
 import http, { type IncomingMessage } from 'node:http'
 import https from 'node:https'
 import { finished } from 'node:stream/promises'
-import { type Reading, readCacheStatus } from './cache-status.js'
+import { type CacheStatus, readCacheStatus } from './cache-status.js'
 
 /** Where the crowd connects, and what it asks. */
-export interface Target {
+export interface Destination {
   server: URL
   /** The page's public URL, which the purge names. */
   url: string
@@ -15,7 +15,7 @@ export interface Target {
   servername?: string
 }
 
-export interface Trial extends Reading {
+export interface Trial extends CacheStatus {
   status: number
   location?: string
   ms: number
@@ -23,7 +23,7 @@ export interface Trial extends Reading {
 
 /** One visit, to learn how the proxy treats the page before a crowd is sent. */
 export async function tryOnce(
-  { server, path, headers, servername }: Target,
+  { server, path, headers, servername }: Destination,
   timeout: number,
 ): Promise<Trial> {
   const startedAt = performance.now()

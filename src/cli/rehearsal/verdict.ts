@@ -15,7 +15,7 @@ export interface Circumstances extends Plan {
   stopped?: string
 }
 
-export interface Verdict {
+export interface Judgement {
   ok: boolean
   verdict: 'pass' | 'fail'
   summary: string
@@ -23,7 +23,7 @@ export interface Verdict {
   advisedLockTimeout?: string
 }
 
-export type Report = Circumstances & Measurements & Verdict
+export type Report = Circumstances & Measurements & Judgement
 
 /** The crowd's last requests may be answered after it has left. */
 const STRAY_SHARE = 0.1
@@ -38,7 +38,7 @@ function lockAdvice(rebuildMs: number, lockTimeout: number | undefined): string 
   return `${seen}. Raise origin.lockTimeout from ${formatDuration(lockTimeout)} to ${wanted}, or a busy origin builds the page more than once.`
 }
 
-export function judge(circumstances: Circumstances, measurements: Measurements): Verdict {
+export function judge(circumstances: Circumstances, measurements: Measurements): Judgement {
   const { stopped, maxLatency, hard, visitors, rebuildMs, lockTimeout } = circumstances
   const { phases, failedFetches, otherRequests } = measurements
   const { during } = phases
