@@ -1,4 +1,5 @@
-import { formsAt, keysAt, type Mistake, type Path } from './mistakes.js'
+import { formsAt, keysAt } from './json-schema.js'
+import type { Mistake, Path } from './mistakes.js'
 
 const VARIABLE = /\$(\$?)\{(?:(\w+)(?::-([^}]*))?\})?/g
 const SECRET = /token|pass|secret|redis/i
