@@ -2,17 +2,10 @@ import { once } from 'node:events'
 import { type IncomingMessage, request } from 'node:http'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
+import type { PurgeRequest } from '../library/proxy.js'
 import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
 import type { WarmEvent, WarmJob } from '../warm/run.js'
-
-export interface PurgeOrder {
-  urls?: string[]
-  prefix?: string[]
-  tags?: string[]
-  all?: boolean
-  hard?: boolean
-}
 
 const SILENCE_MS = 30_000
 
@@ -34,7 +27,7 @@ export class AdminClient {
     return (await this.#call(`api/pages?limit=${limit}`, 'pages')).pages
   }
 
-  async purge(order: PurgeOrder): Promise<number> {
+  async purge(order: PurgeRequest): Promise<number> {
     return (await this.#call('api/purge', 'purged', order)).purged
   }
 
@@ -42,7 +35,6 @@ export class AdminClient {
   async *warm(job: WarmJob, signal?: AbortSignal): AsyncGenerator<WarmEvent> {
     // The proxy is silent for as long as a page waits behind visitors.
     const response = await this.#send('api/warm', job, 0, signal)
-    const stopped = new Error('the proxy stopped before warming had finished')
     try {
       for await (const line of createInterface(response)) {
         const event: WarmEvent = this.#parse(line, 'type')
@@ -52,7 +44,7 @@ export class AdminClient {
     } catch (error) {
       if (!response.errored) throw error
     }
-    throw stopped
+    throw new Error('the proxy stopped before warming had finished')
   }
 
   async #call(path: string, expectedKey: string, body?: object) {

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { Command } from 'commander'
 import { MAX_ROWS } from '../runtime/control.js'
-import { MAX_CONCURRENCY } from '../warm/limits.js'
+import { DEFAULT_CONCURRENCY, MAX_CONCURRENCY } from '../warm/limits.js'
 import { countUpTo, DEFAULT_ADMIN, DEFAULT_FILE, durationBetween, repeatable } from './options.js'
 
 const { version, description } = createRequire(import.meta.url)('../../package.json')
@@ -182,7 +182,11 @@ export function createProgram(): Command {
       'the time until the next run: pages that expire before then are rebuilt too',
       durationBetween(0, 365 * 24 * HOUR),
     )
-    .option('--concurrency <pages>', 'pages built at once (default: 4)', countUpTo(MAX_CONCURRENCY))
+    .option(
+      '--concurrency <pages>',
+      `pages built at once (default: ${DEFAULT_CONCURRENCY})`,
+      countUpTo(MAX_CONCURRENCY),
+    )
     .option('-v, --verbose', 'print every page, and the totals')
     .addHelpText(
       'after',

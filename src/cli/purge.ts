@@ -1,5 +1,5 @@
+import type { PurgeRequest } from '../library/proxy.js'
 import { splitUrl } from '../policy/target.js'
-import type { PurgeOrder } from './admin-client.js'
 import { UsageError } from './failure.js'
 import { findProxy, type RemoteOptions } from './remote.js'
 import { counted, print } from './terminal.js'
@@ -27,7 +27,10 @@ function spellingsOf(typed: string): string[] {
   return [url, url.endsWith('/') ? url.slice(0, -1) : `${url}/`]
 }
 
-function* ordersFor(urls: string[], { prefix = [], tag: tags, exact }: PurgeOptions): Generator<PurgeOrder> {
+function* ordersFor(
+  urls: string[],
+  { prefix = [], tag: tags, exact }: PurgeOptions,
+): Generator<PurgeRequest> {
   for (let at = 0; at === 0 || at < urls.length; at += URLS_AT_ONCE) {
     const some = urls.slice(at, at + URLS_AT_ONCE)
     const spellings = exact ? [] : some.flatMap(spellingsOf)

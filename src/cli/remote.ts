@@ -1,4 +1,4 @@
-import { addressText } from '../config/address.js'
+import { addressText, type ListenAddress } from '../config/address.js'
 import type { Config } from '../config/schema.js'
 import { AdminClient } from './admin-client.js'
 import { UsageError } from './failure.js'
@@ -26,7 +26,7 @@ export function serverUrl(address: string, option: string): URL {
 }
 
 /** Where this machine reaches a listener of the file. */
-export function reachable({ host, port }: Config['listen']): string {
+export function reachable({ host, port }: ListenAddress): string {
   const own = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host
   return addressText({ host: own, port })
 }

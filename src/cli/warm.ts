@@ -1,4 +1,5 @@
 import { resolve } from 'node:path'
+import type { Problem } from '../warm/plan.js'
 import type { WarmEvent, WarmJob, WarmTotals } from '../warm/run.js'
 import { readUrlFile } from '../warm/url-file.js'
 import { Exit, UsageError } from './failure.js'
@@ -65,7 +66,7 @@ export async function warm(typed: string[], options: WarmOptions): Promise<void>
   const job = await jobOf(typed, options, remote)
   const watched = process.stdout.isTTY && !options.json
   const totals: WarmTotals = { fresh: 0, built: 0, uncacheable: 0, failed: 0 }
-  const problems: { source: string; message: string }[] = []
+  const problems: Problem[] = []
   const pages: Omit<PageEvent, 'type'>[] = []
   let [total, finished, redirects] = [0, 0, 0]
   // Nobody chose the ranking's URLs, so a redirect among them is not worth a mail from cron.

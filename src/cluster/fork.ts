@@ -2,11 +2,7 @@ import cluster, { type Worker } from 'node:cluster'
 import { once } from 'node:events'
 import { type AddressInfo, createServer } from 'node:net'
 import { fileURLToPath } from 'node:url'
-
-export interface ListenAddress {
-  host: string
-  port: number
-}
+import type { ListenAddress } from '../config/address.js'
 
 /** Time enough for a declined connection to have reached another worker, if one still listens. */
 const HANDOVER_MS = 500

@@ -7,7 +7,7 @@ import { type ClaimHost, type News, RedisClaim } from './redis-claim.js'
 import { RedisLink, type RedisSettings } from './redis-link.js'
 import { type PurgeBookmark, RedisPurges } from './redis-purges.js'
 
-export interface RedisOptions extends RedisSettings {
+interface RedisOptions extends RedisSettings {
   log?: { info(message: string): void; warn(facts: object, message: string): void }
   note?: StateFile<PurgeBookmark>
 }

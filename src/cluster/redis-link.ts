@@ -11,9 +11,9 @@ export interface RedisSettings {
   ca?: string
 }
 
-export type Topic = 'wake' | 'purge' | 'machines'
+type Topic = 'wake' | 'purge' | 'machines'
 
-export interface LinkOwner {
+interface LinkOwner {
   hear: Record<Topic, (message: string) => void>
   /** Whether somebody would be held up if news stopped coming. */
   awaitsNews(): boolean

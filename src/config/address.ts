@@ -1,7 +1,12 @@
 import type { AddressInfo, Server } from 'node:net'
 
+export interface ListenAddress {
+  host: string
+  port: number
+}
+
 /** As it stands in a URL. */
-export const addressText = ({ host, port }: { host: string; port: number }): string =>
+export const addressText = ({ host, port }: ListenAddress): string =>
   `${host.includes(':') ? `[${host}]` : host}:${port}`
 
 export function boundText(server: Server): string {

@@ -1,27 +1,25 @@
-import { addressText } from './address.js'
+import { addressText, type ListenAddress } from './address.js'
 import type { Mistake } from './mistakes.js'
 import type { Config } from './schema.js'
 import { storeCount, workerCount } from './shares.js'
-
-type Address = Config['listen']
 
 const ANYWHERE = ['0.0.0.0', '::']
 const LEAST_MEMORY_KB = 64
 
 /** The names under which this machine reaches a listener. */
-function namesOf({ host }: Address): string[] {
+function namesOf({ host }: ListenAddress): string[] {
   if (host === '::') return [...ANYWHERE, '127.0.0.1', 'localhost', '::1']
   return ['0.0.0.0', '127.0.0.1', 'localhost'].includes(host) ? ['0.0.0.0', '127.0.0.1', 'localhost'] : [host]
 }
 
-function leadsTo(url: string, listener: Address): boolean {
+function leadsTo(url: string, listener: ListenAddress): boolean {
   return namesOf(listener).some((host) => {
     const address = addressText({ host, port: listener.port })
     return ['http', 'https'].some((scheme) => URL.parse(`${scheme}://${address}`)?.origin === url)
   })
 }
 
-function collide(a: Address, b: Address): boolean {
+function collide(a: ListenAddress, b: ListenAddress): boolean {
   if (a.port === 0 || a.port !== b.port) return false
   return namesOf(a).includes(b.host) || ANYWHERE.includes(a.host) || ANYWHERE.includes(b.host)
 }

@@ -13,7 +13,7 @@ import {
 import { ConfigError, dotted, type Path } from './mistakes.js'
 
 /** A file's settings before they are checked. Every scalar is still text, so that 007 and 1e3 stay as typed. */
-export interface SettingsDocument {
+interface SettingsDocument {
   input: unknown
   /** The line of the deepest part of a path that the file has. */
   lineOf(path: Path): number

@@ -8,7 +8,7 @@ import type { Mistake } from './mistakes.js'
 import type { Config } from './schema.js'
 
 /** Something that is allowed, but may not be what its author wants. */
-export interface Notice extends Mistake {
+interface Notice extends Mistake {
   /** It comes with a recommended set-up, so it does not fail a strict check. */
   reminder?: boolean
 }

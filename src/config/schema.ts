@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { DEFAULT_CONCURRENCY, MAX_CONCURRENCY } from '../warm/limits.js'
 import { redisUrl } from './redis-url.js'
 import { addressRange, duration, listenAddress, listOf, originUrl, sizeBetween, timeLimit } from './units.js'
 
@@ -139,7 +140,7 @@ export const configSchema = z.strictObject({
       file: text.optional().describe('A file with one URL on each line.'),
       top: count.optional().describe('This many pages from the top of the ranking.'),
       interval: timeLimit.optional().describe('Time between runs. Unset: only at start.'),
-      concurrency: countTo(256).default(4).describe('Pages built at once.'),
+      concurrency: countTo(MAX_CONCURRENCY).default(DEFAULT_CONCURRENCY).describe('Pages built at once.'),
     })
     .optional()
     .describe('Pages to build at start, before visitors ask.'),

@@ -5,8 +5,6 @@ import proxyAddr from 'proxy-addr'
 import { z } from 'zod'
 import { parseDuration } from './duration.js'
 
-export { parseDuration }
-
 /** Only an amount is quoted back: other text may be a secret, such as a URL with its password. */
 const AMOUNT = /^-?[\d.,]{1,10} ?[a-z]{0,8}$/i
 
@@ -40,7 +38,7 @@ export const timeLimit = duration.refine((value) => value > 0 && value <= ms('24
   error: 'expected a duration above 0s and at most 24d',
 })
 
-export const size = written(
+const size = written(
   'expected a size with a unit, such as 512KB, 256MB or 2GB',
   // Left to itself, bytes() reads "256M" as 256 bytes.
   (text) =>

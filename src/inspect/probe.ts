@@ -15,7 +15,7 @@ export interface Answer extends ResponseHead {
   buildMs: number
 }
 
-export type Probe = { answer: Answer; trouble?: undefined } | { answer?: undefined; trouble: string }
+type Probe = { answer: Answer; trouble?: undefined } | { answer?: undefined; trouble: string }
 
 /** Makes the fetch that the proxy would make for a request that may share. It is sent once. */
 export async function probe(settings: Config['origin'], ask: Ask, maxBytes: number): Promise<Probe> {

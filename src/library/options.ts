@@ -1,7 +1,8 @@
 import { inspect } from 'node:util'
 import { z } from 'zod'
+import { parseDuration } from '../config/duration.js'
 import { redisUrl } from '../config/redis-url.js'
-import { parseDuration, timeLimit } from '../config/units.js'
+import { timeLimit } from '../config/units.js'
 import type { Clock } from '../herd/clock.js'
 import { remembering } from '../policy/memo.js'
 

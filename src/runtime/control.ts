@@ -1,5 +1,6 @@
 import type { Config } from '../config/schema.js'
 import type { Purge } from '../herd/purge.js'
+import type { Download } from '../proxy/download.js'
 import type { Stats } from '../proxy/stats.js'
 import type { WarmResult } from '../proxy/warmer.js'
 import type { PageRow } from '../store/ranking.js'
@@ -26,7 +27,7 @@ export interface Control {
   /** Builds the page at the lowest priority unless it will still be fresh in `horizon` milliseconds. */
   warm(url: string, horizon: number): Promise<WarmResult>
   /** Asks the origin, never the store, for a small document such as a sitemap. Follows no redirect. */
-  download(url: string, maxBytes: number): Promise<{ status: number; location?: string; body: Buffer }>
+  download(url: string, maxBytes: number): Promise<Download>
 }
 
 /** The most rows of the ranking that may be asked for at once. */

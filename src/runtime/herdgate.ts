@@ -18,7 +18,7 @@ import { Crew } from './crew.js'
 import { Member, type Members, termsFor } from './member.js'
 import { Storage } from './storage.js'
 
-export interface Options {
+interface Options {
   /** Default: pino on standard output. Workers always log there. */
   log?: Logger
   /** Workers always use the system's. */

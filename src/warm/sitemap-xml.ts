@@ -4,7 +4,7 @@ import { gunzip } from 'node:zlib'
 import sax from 'sax'
 import { MAX_DOCUMENT_BYTES } from './limits.js'
 
-export interface Sitemap {
+interface Sitemap {
   /** Whether the locations are further sitemaps rather than pages. */
   isIndex: boolean
   locations: string[]

@@ -5,7 +5,7 @@ import { latencyText, type Measurements, PHASES } from './figures.js'
 import { leastLockTimeout } from './lock-timeout.js'
 import type { Plan } from './run.js'
 
-export interface Circumstances extends Plan {
+interface Circumstances extends Plan {
   url: string
   /** The slowest build of the page that was seen, in milliseconds. Unset if the expired page was not rebuilt. */
   rebuildMs?: number
@@ -15,7 +15,7 @@ export interface Circumstances extends Plan {
   stopped?: string
 }
 
-export interface Judgement {
+interface Judgement {
   ok: boolean
   verdict: 'pass' | 'fail'
   summary: string
