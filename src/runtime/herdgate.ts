@@ -25,8 +25,6 @@ interface Options {
   clock?: Clock
 }
 
-const SAVE_RANKING_EVERY_MS = 5000
-
 /** A running proxy: whoever answers visitors, and what they share. */
 export class Herdgate implements Control {
   readonly members: Members
@@ -45,7 +43,6 @@ export class Herdgate implements Control {
   #admin: AdminListener | undefined
   #warming: WarmSchedule | undefined
   readonly #warmsAtStart: boolean
-  #cancelSaving: (() => void) | undefined
   #closed: Promise<void> | undefined
   /** Where visitors connect. */
   url = ''
@@ -80,26 +77,27 @@ export class Herdgate implements Control {
       this.#store = member.context.store
       this.members = member
     }
-    this.hub.onPurge((purge) => this.#keepPurge(purge))
+    if (storage) this.hub.onPurge((purge) => storage.keepPurge(purge, this.#store).then(() => 0))
   }
 
   static async start(config: Config, options: Options = {}): Promise<Herdgate> {
     const { clock = systemClock, log = await createLogger(config.log) } = options
     const { cache, cluster } = config
-    const storage = cache.directory ? await Storage.open(cache.directory, log) : undefined
-    const redis =
-      cluster &&
-      new (await import('../cluster/redis-coordinator.js')).RedisCoordinator({
-        ...cluster,
-        log,
-        note: storage?.note('cluster'),
-      })
-    const proxy = new Herdgate(config, clock, log, storage, redis)
+    const storage = cache.directory ? await Storage.open(cache.directory, clock, log) : undefined
+    let proxy: Herdgate | undefined
     try {
+      const redis =
+        cluster &&
+        new (await import('../cluster/redis-coordinator.js')).RedisCoordinator({
+          ...cluster,
+          log,
+          note: storage?.note('cluster'),
+        })
+      proxy = new Herdgate(config, clock, log, storage, redis)
       await proxy.#open()
       return proxy
     } catch (error) {
-      await proxy.close(0)
+      await (proxy ? proxy.close(0) : storage?.close())
       throw error
     }
   }
@@ -176,11 +174,11 @@ export class Herdgate implements Control {
   }
 
   async #open(): Promise<void> {
-    const ranking = this.#storage?.load(this.#store, () => this.#config.origin.url, this.#clock.now()) ?? []
+    const ranking = this.#storage?.load(this.#store, () => this.#config.origin.url) ?? []
     // Before listening, so that purges made while this machine was away reach the pages it has just loaded.
     await this.#redis?.connect()
     this.url = await this.members.listen(ranking)
-    if (this.#storage) this.#saveRankingSoon()
+    this.#storage?.followRanking((limit) => this.pages(limit))
     if (this.#config.admin) {
       const { listenForAdmin } = await import('../admin/listener.js')
       this.#admin = await listenForAdmin(this, this.#log, this.#draining.signal)
@@ -201,32 +199,13 @@ export class Herdgate implements Control {
   async #close(patience: number): Promise<void> {
     this.#draining.abort()
     this.#warming?.stop()
-    this.#cancelSaving?.()
-    const saved = this.url && this.#storage?.saveRanking((limit) => this.pages(limit))
+    const saved = this.#storage?.saveLastRanking()
     await this.members.close(patience)
     // After the drain, which /readyz reports, and before the disk and Redis, which a purge needs.
     await this.#admin?.close()
     await saved
     await this.#redis?.close()
     await this.#storage?.close()
-  }
-
-  #saveRankingSoon(): void {
-    this.#cancelSaving = this.#clock.after(SAVE_RANKING_EVERY_MS, async () => {
-      await this.#storage?.saveRanking((limit) => this.pages(limit))
-      if (!this.#closed) this.#saveRankingSoon()
-    })
-  }
-
-  /** Holds back a purge's acknowledgement until a crash could not undo it (rule 19). */
-  async #keepPurge(purge: Purge): Promise<number> {
-    const disk = this.#storage?.disk
-    // A visitor's write is not a purge that was asked for, and must not wait for the disk.
-    if (!disk || purge.onlyVolatile) return 0
-    if (purge.all) disk.expectWipe()
-    await this.#store.swept
-    await disk.commit()
-    return 0
   }
 
   /** The cap is divided among the live machines. Each keeps at least one slot. */

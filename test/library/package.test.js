@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs'
+import { symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startProxy } from '../../dist/index.js'
@@ -31,6 +31,16 @@ t.test('an embedded proxy serves, reports, purges, reloads and closes', async (t
 
   await proxy.close()
   await t.rejects(bodyOf('/page'), { code: 'ECONNREFUSED' })
+})
+
+t.test('a start that fails leaves its directory free for the next', async (t) => {
+  const [origin, directory] = [await countingOrigin(t), scratchDirectory(t)]
+  const settings = { ...quiet, origin: origin.url, cache: { directory } }
+  const access = join(directory, 'access.log')
+  symlinkSync('no/such/folder', access)
+  await t.rejects(startProxy({ ...settings, log: { level: 'silent', access } }), { code: 'ENOENT' })
+  await t.rejects(startProxy({ ...settings, listen: (await countingOrigin(t)).port }), { code: 'EADDRINUSE' })
+  await t.resolves(async () => (await startProxy(settings)).close(0))
 })
 
 t.test(
