@@ -44,7 +44,8 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
   process.on('SIGTERM', stop).once('SIGINT', stop)
 
   await started.catch((error: Error) => {
-    if (!/EADDRINUSE|EACCES|EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN/.test(error.message)) throw error
+    // By its message, since a worker's error arrives without its `syscall`.
+    if (!/^(listen|bind|getaddrinfo) E/.test(error.message)) throw error
     throw new Error(
       `cannot start: ${error.message}. Free the address, or choose another under listen or admin.listen`,
     )

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, readFileSync, renameSync } from 'node:fs'
+import { existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { createConnection } from 'node:net'
 import { join } from 'node:path'
 import { connect } from 'node:tls'
@@ -134,4 +134,14 @@ t.test('serve runs with no file, with an admin listener behind HERDGATE_TOKEN', 
     pages: [{ url: `http://${listen}/` }],
   })
   t.match(await run(args), { code: 1, stderr: /^cannot start: .*EADDRINUSE.*choose another.*\n$/ })
+})
+
+t.test('a log that cannot be opened is not blamed on the address', async (t) => {
+  // Root may write anywhere, so the code of a refusal gets into the message by way of the name.
+  const access = 'EACCES.log'
+  const { cwd, run } = workplace(t, { origin: 'http://127.0.0.1:1', listen: '127.0.0.1:0', log: { access } })
+  symlinkSync('no/such/folder', join(cwd, access))
+  const { code, stderr } = await run(['serve'])
+  t.match({ code, stderr }, { code: 1, stderr: /open .*EACCES.log/ })
+  t.notMatch(stderr, /address/)
 })
