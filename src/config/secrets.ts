@@ -3,9 +3,10 @@ import type { Config } from './schema.js'
 
 const HIDDEN = '(hidden)'
 
-function withoutCredentials(url: string): string {
-  const { protocol, host, pathname, search } = new URL(url)
-  return `${protocol}//${host}${withoutValues(pathname + search)}`
+/** A URL with no user, password or parameter values. It may also be a path, or no URL at all. */
+export function withoutCredentials(text: string): string {
+  const url = URL.parse(text)
+  return withoutValues(url?.host ? `${url.protocol}//${url.host}${url.pathname}${url.search}` : text)
 }
 
 /** A copy of the settings that is fit to print. */

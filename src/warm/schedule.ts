@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Logger } from 'pino'
 import type { Config } from '../config/schema.js'
+import { withoutCredentials } from '../config/secrets.js'
 import type { Clock } from '../herd/clock.js'
-import { withoutValues } from '../policy/target.js'
 import type { Control } from '../runtime/control.js'
 import { runWarming } from './run.js'
 
@@ -60,9 +60,13 @@ export class WarmSchedule {
       const { type, ...facts } = event
       if (signal.aborted) return
       if (type === 'plan') this.#log.info(facts, 'warming')
-      if (type === 'problem') this.#log.warn(facts, 'cannot read a source of URLs to warm')
+      if (type === 'problem')
+        this.#log.warn(
+          { ...facts, source: withoutCredentials(event.source) },
+          'cannot read a source of URLs to warm',
+        )
       if (type === 'page' && event.result === 'failed' && failures++ < MAX_LOGGED_FAILURES)
-        this.#log.warn({ ...facts, url: withoutValues(event.url) }, 'cannot warm a page')
+        this.#log.warn({ ...facts, url: withoutCredentials(event.url) }, 'cannot warm a page')
       if (type === 'done') this.#log.info({ ...facts, ms: this.#clock.now() - startedAt }, 'warmed')
     })
   }

@@ -34,6 +34,18 @@ t.test('failures are logged, and do not keep the proxy from being ready', async 
   )
 })
 
+t.test('the log of a run holds no password or parameter value', async (t) => {
+  const secret = (path) => `http://me:hunter2@shop.test${path}?key=hunter2`
+  const { proxy } = await site(t, [{ status: 404 }], {
+    warm: { urls: secret('/a'), sitemap: secret('/s.xml') },
+  })
+  await afterRun(proxy, 1)
+  t.same(
+    proxy.logs.filter(({ msg }) => msg.startsWith('cannot')).map(({ source, url }) => source ?? url),
+    [at('/s.xml?key='), at('/a?key=')],
+  )
+})
+
 t.test('each run rebuilds what would expire before the next, and reads the file afresh', async (t) => {
   const file = join(scratchDirectory(t), 'urls.txt')
   writeFileSync(file, at('/a'))
