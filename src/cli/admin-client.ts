@@ -9,6 +9,10 @@ import type { WarmEvent, WarmJob } from '../warm/run.js'
 
 const SILENCE_MS = 30_000
 
+/** The requests that a proxy has answered, less its plugins' purges. */
+export const visitorsIn = ({ requests }: Status) =>
+  Object.values(requests).reduce((sum, count) => sum + count, 0) - requests.purge
+
 /** A running proxy's admin API. It uses node:http, which loads in a fraction of the time that fetch takes. */
 export class AdminClient {
   readonly #url: URL

@@ -1,14 +1,15 @@
 import { writeFileSync } from 'node:fs'
 import { isIP } from 'node:net'
 import { type Advice, adviceFor } from '../admin/advice.js'
-import { hostnameOf, pathOf } from '../policy/target.js'
 import { eachField } from '../policy/fields.js'
 import { lifetimeSources } from '../policy/reasons.js'
+import { hostnameOf, pathOf } from '../policy/target.js'
+import { visitorsIn } from './admin-client.js'
 import { Exit } from './failure.js'
 import { measure } from './rehearsal/figures.js'
 import { htmlReport } from './rehearsal/html-report.js'
 import { rebuildTrouble } from './rehearsal/proof.js'
-import { type Plan, requestsIn, run } from './rehearsal/run.js'
+import { type Plan, run } from './rehearsal/run.js'
 import { terminalReport } from './rehearsal/terminal-report.js'
 import { type Destination, type Trial, tryOnce } from './rehearsal/trial.js'
 import { judge } from './rehearsal/verdict.js'
@@ -90,13 +91,13 @@ export async function rehearse(typed: string, options: RehearseOptions): Promise
   const destination = destinationOf(typed, options, remote)
   const { url } = destination
   const lockTimeout = remote.file?.read('origin').lockTimeout
-  const answered = requestsIn(await admin.status())
+  const answered = visitorsIn(await admin.status())
 
   // The first visit stores the page, and the second shows that it was stored.
   const first = await tryOnce(destination, timeout)
   const refusal = obstacle(first, destination) ?? obstacle(await tryOnce(destination, timeout), destination)
   if (refusal) return refuse(options, url, refusal)
-  if (requestsIn(await admin.status()) === answered)
+  if (visitorsIn(await admin.status()) === answered)
     throw new Error(
       `the admin listener belongs to another proxy than the one at ${destination.server.origin}`,
     )

@@ -4,7 +4,7 @@ import { adviceFor } from '../admin/advice.js'
 import { type Alarm, alarmOf, type Reading, withReading } from '../admin/alarm.js'
 import type { Status } from '../runtime/control.js'
 import type { PageRow } from '../store/ranking.js'
-import type { AdminClient } from './admin-client.js'
+import { type AdminClient, visitorsIn } from './admin-client.js'
 import { findProxy, type RemoteOptions } from './remote.js'
 import { facts, table } from './table.js'
 import { bad, bold, counted, print, printable } from './terminal.js'
@@ -30,7 +30,7 @@ function health({ origin, queue }: Status, alarm: Alarm | undefined): string {
 
 function summary(status: Status, alarm: Alarm | undefined): string[] {
   const { requests, fetches, store, queue, cluster } = status
-  const total = Object.values(requests).reduce((sum, count) => sum + count, 0)
+  const total = visitorsIn(status)
   const spared = total > 0 ? (requests.hit + requests.stale + requests.collapsed) / total : 0
   const asked = `${counted(fetches.ok + fetches.failed, 'fetch', 'fetches')}, ${fetches.failed} failed`
   return facts([

@@ -64,6 +64,12 @@ t.test(
   },
 )
 
+t.test("like the dashboard, top does not count a plugin's purges as visitors", async (t) => {
+  const { proxy, run } = await managedSite(t, [{ headers: CACHEABLE }], { purge: { allow: '127.0.0.1' } })
+  for (const method of ['PURGE', 'PURGE', 'GET', 'GET']) await proxy.get('/a', {}, { method })
+  t.match((await run(['top'])).stdout, '2 requests since start, 50.0% spared')
+})
+
 t.test('purge by URL, prefix, tag and all', async (t) => {
   const { proxy, run, json } = await managedSite(t, ({ url }) => ({
     headers: { ...CACHEABLE, 'surrogate-key': `t${url}` },

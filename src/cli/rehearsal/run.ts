@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Status } from '../../runtime/control.js'
-import type { AdminClient } from '../admin-client.js'
+import { type AdminClient, visitorsIn } from '../admin-client.js'
 import { Crowd, type Sample } from './crowd.js'
 import type { Destination } from './trial.js'
 
@@ -43,9 +42,6 @@ function mostFail(samples: Sample[], visitors: number): boolean {
   return samples.slice(-count).filter(({ served }) => served === 'error').length > count / 2
 }
 
-export const requestsIn = ({ requests }: Status) =>
-  Object.values(requests).reduce((sum, count) => sum + count, 0)
-
 /** A third of the time before the expiry, as long as the rebuild takes, and at least a third after it. */
 export async function run(
   admin: AdminClient,
@@ -59,7 +55,7 @@ export async function run(
     const status = await admin.status()
     const { ok, failed } = status.fetches
     const [at, busy] = [performance.now(), status.queue.active]
-    ticks.push({ at, fetches: ok + failed, failed, busy, requests: requestsIn(status) })
+    ticks.push({ at, fetches: ok + failed, failed, busy, requests: visitorsIn(status) })
     return ticks.at(-1) as Tick
   }
   const start = await tick()
