@@ -43,11 +43,8 @@ export function addApi(app: FastifyInstance, control: Control, log: Logger, drai
 
   app.get('/api/insights', () => insightsOf(control))
 
-  let compiled = { config: control.config, rules: rulesFor(control.config) }
   app.post('/api/purge', async ({ body, ip }) => {
-    const { config } = control
-    if (compiled.config !== config) compiled = { config, rules: rulesFor(config) }
-    const purge = readPurge(compiled.rules, body)
+    const purge = readPurge(rulesFor(control.config), body)
     const purged = await control.purge(purge)
     log.info({ by: ip, purged, all: purge.all, hard: purge.hard }, 'purged through the admin API')
     return { purged }

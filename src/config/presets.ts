@@ -31,8 +31,7 @@ const DATE_ROUNDING_MS = 2000
 /** Machines must agree on a page's age even when their clocks do not. */
 const CLUSTER_SKEW_MS = 120_000
 
-/** The rules in force: the user's settings on top of the preset and the built-in tracking lists. */
-export function rulesFor(config: Config): Rules {
+function compile(config: Config): Rules {
   const tracking = trackingSchema.parse(read('tracking'))
   const { personal, cookies, ...preset } = presetSchema.parse(config.preset ? read(config.preset) : {})
   return compileRules({
@@ -53,4 +52,13 @@ export function rulesFor(config: Config): Rules {
     purgeAllow: config.purge.allow,
     clockTolerance: config.cluster ? CLUSTER_SKEW_MS : DATE_ROUNDING_MS,
   })
+}
+
+const compiled = new WeakMap<Config, Rules>()
+
+/** The rules in force: the user's settings on top of the preset and the built-in tracking lists. */
+export function rulesFor(config: Config): Rules {
+  const rules = compiled.get(config) ?? compile(config)
+  compiled.set(config, rules)
+  return rules
 }

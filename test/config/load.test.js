@@ -116,3 +116,9 @@ t.test('risky settings are pointed out, and plain ones are not', async (t) => {
   ])
     t.same(noticed(settings), expected, JSON.stringify(settings))
 })
+
+t.test('the rules are compiled once for each set of settings', async (t) => {
+  const config = load('preset: wordpress')
+  t.equal(rulesFor(config), rulesFor(config))
+  t.not(rulesFor({ ...config, preset: undefined }), rulesFor(config))
+})
