@@ -1,18 +1,15 @@
+import { program } from 'commander'
 import { wordPressBehind } from '../test/real/wordpress/behind-proxy.js'
 import { passwordOf } from '../test/real/wordpress/site.js'
 import { freePort, spawnProxy } from '../test/support/process.js'
 
-const HELP = `Usage: node scripts/wordpress.js
-
-Runs a throwaway WordPress site behind Herdgate until Ctrl-C, and prints its addresses.
-scripts/install-real-parts installs what it needs.`
-
-const [argument] = process.argv.slice(2)
-if (argument !== undefined) {
-  const asked = argument === '--help' || argument === '-h'
-  console[asked ? 'log' : 'error'](HELP)
-  process.exit(asked ? 0 : 2)
-}
+program
+  .name('node scripts/wordpress.js')
+  .description(
+    'Runs a throwaway WordPress site behind Herdgate until Ctrl-C, and prints its addresses. ' +
+      'scripts/install-real-parts installs what it needs.',
+  )
+  .parse()
 
 const teardowns = []
 async function stop() {
