@@ -1,4 +1,4 @@
-import { addressText } from '../config/address.js'
+import { addressText, type ListenAddress } from '../config/address.js'
 import type { Config } from '../config/schema.js'
 import { AdminClient } from './admin-client.js'
 import { UsageError } from './failure.js'
@@ -12,7 +12,7 @@ export interface RemoteOptions extends Output {
 }
 
 /** A running proxy, and its file if that is known. */
-export interface Remote {
+export interface FoundProxy {
   admin: AdminClient
   file?: { directory: string; read<K extends keyof Config>(key: K): Config[K] }
 }
@@ -26,12 +26,12 @@ export function serverUrl(address: string, option: string): URL {
 }
 
 /** Where this machine reaches a listener of the file. */
-export function reachable({ host, port }: Config['listen']): string {
+export function reachable({ host, port }: ListenAddress): string {
   const own = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host
   return addressText({ host: own, port })
 }
 
-export async function findProxy(options: RemoteOptions): Promise<Remote> {
+export async function findProxy(options: RemoteOptions): Promise<FoundProxy> {
   // A file that merely lies here says nothing about a proxy that --admin names.
   const path = options.admin === undefined ? configFile(options.config) : options.config
   const connect = (address = DEFAULT_ADMIN, token?: string) =>

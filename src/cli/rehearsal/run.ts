@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Status } from '../../runtime/control.js'
-import type { AdminClient } from '../admin-client.js'
+import { type AdminClient, visitorsIn } from '../admin-client.js'
 import { Crowd, type Sample } from './crowd.js'
-import type { Target } from './trial.js'
+import type { Destination } from './trial.js'
 
 export interface Plan {
   visitors: number
@@ -43,13 +42,10 @@ function mostFail(samples: Sample[], visitors: number): boolean {
   return samples.slice(-count).filter(({ served }) => served === 'error').length > count / 2
 }
 
-export const requestsIn = ({ requests }: Status) =>
-  Object.values(requests).reduce((sum, count) => sum + count, 0)
-
 /** A third of the time before the expiry, as long as the rebuild takes, and at least a third after it. */
 export async function run(
   admin: AdminClient,
-  target: Target,
+  destination: Destination,
   plan: Plan,
   onProgress: (phase: string, answered: number) => void,
 ): Promise<Recording> {
@@ -59,12 +55,12 @@ export async function run(
     const status = await admin.status()
     const { ok, failed } = status.fetches
     const [at, busy] = [performance.now(), status.queue.active]
-    ticks.push({ at, fetches: ok + failed, failed, busy, requests: requestsIn(status) })
+    ticks.push({ at, fetches: ok + failed, failed, busy, requests: visitorsIn(status) })
     return ticks.at(-1) as Tick
   }
   const start = await tick()
   let purgedAt = Infinity
-  const crowd = new Crowd(target, plan.visitors, plan.timeout, (sample) => {
+  const crowd = new Crowd(destination, plan.visitors, plan.timeout, (sample) => {
     samples.push(sample)
     if (sample.bypass) recording.stopped ??= `the page stopped being shared (${sample.bypass})`
     const isNew = sample.sentAt > purgedAt && (sample.served === 'fresh' || sample.served === 'waited')
@@ -87,7 +83,7 @@ export async function run(
     const third = plan.duration / 3
     const expired = await watch('before', ({ at }) => at >= start.at + third)
     recording.expired = expired
-    await admin.purge({ urls: [target.url], hard: plan.hard })
+    await admin.purge({ urls: [destination.url], hard: plan.hard })
     purgedAt = performance.now()
     const settled = await watch('during', ({ at, busy }) => {
       const { rebuiltMs } = recording
