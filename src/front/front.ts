@@ -60,7 +60,7 @@ export class Front implements Lane {
       this.#handler.handle(incoming, target, outgoing),
     )
     this.http = this.#app.server
-    this.batch = new Batch(this.connections)
+    this.batch = new Batch(clock, this.connections)
     this.shortcuts = new Shortcuts(context)
     this.recogniser = new Recogniser(rules)
     this.accessLog = config.log.access ? new AccessLog(context, config.log.access) : undefined

@@ -1,14 +1,18 @@
-export interface Sender {
+import type { Clock } from '../herd/clock.js'
+
+interface Sender {
   flush(): void
 }
 
-const PAUSE_MS = Number(process.env.PM ?? 0.05)
+/** A pause lasts as long as this many hits take to come, so at most 0.5 ms. */
+const GATHERED = 10
 /** With fewer connections, all of their clients could be waiting for the pause to end. */
 const MIN_CONNECTIONS = 32
-/** A pause that gathers fewer hits was in vain, and a turn that has `AMPLE` needs none. */
-const WORTHWHILE = 4
-const AMPLE = Number(process.env.AM ?? 20)
-const TURNS_BETWEEN_TRIALS = 256
+/** At a lower rate a pause would gather next to nothing. */
+const MIN_HITS_PER_MS = 20
+const RATE_WINDOW_MS = 20
+/** A batch of this size gains no more from being larger. */
+const AMPLE = 32
 
 const nothing = new Int32Array(new SharedArrayBuffer(4))
 
@@ -16,17 +20,19 @@ const nothing = new Int32Array(new SharedArrayBuffer(4))
  * The hits of one turn of the event loop, which are written once every socket that was ready has been read.
  * Lookups and writes each run faster in a row, since neither then drives the other out of the processor's caches.
  *
- * Under tens of thousands of hits a second, being woken for every few costs a fifth of the CPU. So after a small
- * batch the process pauses to let the next one gather, as a network card holds back its interrupts.
+ * At tens of thousands of hits a second, being woken for every few costs a tenth of the CPU or more. So after a
+ * small batch the process pauses to let the next one gather, as a network card holds back its interrupts.
  */
 export class Batch {
   #due: Sender[] = []
-  #paused = false
-  #turnsToTrial = TURNS_BETWEEN_TRIALS
+  #countedFrom = 0
+  #count = 0
+  #hitsPerMs = 0
 
   constructor(
+    private readonly clock: Clock,
     private readonly connections: { readonly size: number },
-    private readonly pause = () => void Atomics.wait(nothing, 0, 0, PAUSE_MS),
+    private readonly pause = (ms: number) => void Atomics.wait(nothing, 0, 0, ms),
   ) {}
 
   add(sender: Sender): void {
@@ -37,9 +43,18 @@ export class Batch {
     const due = this.#due
     this.#due = []
     for (const sender of due) sender.flush()
-    if (this.#paused && due.length < WORTHWHILE) this.#turnsToTrial = TURNS_BETWEEN_TRIALS
-    else if (this.#turnsToTrial > 0) this.#turnsToTrial--
-    this.#paused = this.#turnsToTrial === 0 && due.length < AMPLE && this.connections.size >= MIN_CONNECTIONS
-    if (this.#paused) this.pause()
+    this.#measureRate(due.length)
+    const isRush = this.#hitsPerMs >= MIN_HITS_PER_MS && this.connections.size >= MIN_CONNECTIONS
+    if (isRush && due.length < AMPLE) this.pause(GATHERED / this.#hitsPerMs)
+  }
+
+  #measureRate(hits: number): void {
+    const now = this.clock.now()
+    const elapsed = Math.abs(now - this.#countedFrom)
+    this.#count += hits
+    if (elapsed < RATE_WINDOW_MS) return
+    this.#hitsPerMs = this.#count / elapsed
+    this.#countedFrom = now
+    this.#count = 0
   }
 }

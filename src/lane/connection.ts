@@ -5,7 +5,7 @@ import type { Peer } from '../policy/traits.js'
 import { answer, hit } from '../proxy/gate.js'
 import { discard, EMPTY, hitNote, type Note, serialiseHead } from '../proxy/response.js'
 import type { Page } from '../store/page.js'
-import type { Wire } from '../store/rendition.js'
+import type { Wire } from '../store/wire.js'
 import { Bridge } from './bridge.js'
 import type { Occupant } from './connections.js'
 import { Handover } from './handover.js'
@@ -224,16 +224,11 @@ export class Connection implements Occupant {
   #writeHit(head: PlainHead, ask: Ask, page: Page, now: number): void {
     const { accessLog, otherHits, shortcuts } = this.#lane
     const keepAlive = this.#mayKeepAlive(head)
-    if (
-      keepAlive &&
-      head.method === 'GET' &&
-      !ask.conditions &&
-      (!ask.removedQuery || page.record.status === 200)
-    ) {
+    if (keepAlive && head.method === 'GET' && !ask.conditions && (!ask.removedQuery || page.status === 200)) {
       const wire = readyWire(page, ask, now)
-      shortcuts.leave(head, ask, page, wire, now)
+      shortcuts.leave(head, page, wire, now)
       this.#send(page, wire)
-      accessLog?.write(ask, page.record.status, wire.body.length, hitNote(page, now), now)
+      accessLog?.write(ask, page.status, wire.body.length, hitNote(page, now), now)
     } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now, page)
   }
 

@@ -1,8 +1,18 @@
 import type { Fields } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
-import { ageOf, hitNote, pageResponse, renditionFor, serialiseHead } from '../proxy/response.js'
+import {
+  ageOf,
+  headLead,
+  headTail,
+  hitFields,
+  hitNote,
+  pageResponse,
+  renditionFor,
+  serialiseHead,
+} from '../proxy/response.js'
 import type { Page } from '../store/page.js'
-import type { Rendition, Wire } from '../store/rendition.js'
+import type { Rendition } from '../store/rendition.js'
+import { Wire } from '../store/wire.js'
 
 export interface Parts {
   head: Buffer
@@ -28,13 +38,17 @@ export function after({ head, body }: Parts, sent: number): Parts | undefined {
   return { head: head.subarray(sent), body: body.subarray(Math.max(0, sent - head.length)) }
 }
 
-/** The page as this request is to have it, with a head that is true now: that of a GET on a kept-alive connection. */
+/** The page as this request is to have it, behind the head for a GET on a kept-alive connection. */
 export function readyWire(page: Page, ask: Ask, now: number): Wire {
   const rendition = renditionFor(page, ask)
-  const { wire } = rendition
-  if (wire && now < wire.until && now >= wire.from) return wire
-  const { status, headers } = pageResponse(page, ask, hitNote(page, now), now)
-  return rendition.setHead(serialiseHead(status, headers, 'keep-alive'), now, trueUntil(page, now))
+  rendition.wire ??= new Wire(rendition.body, headLead(page.status, rendition.headers))
+  updateHead(rendition.wire, page, now)
+  return rendition.wire
+}
+
+export function updateHead(wire: Wire, page: Page, now: number): void {
+  if (now < wire.until && now >= wire.from) return
+  wire.setTail(headTail(hitFields(page, wire.body, now), 'keep-alive'), now, trueUntil(page, now))
 }
 
 /** A hit's head changes when its Age does, and when the page turns stale. */
@@ -59,7 +73,7 @@ export class OtherHits {
 
   prepare(page: Page, ask: Ask, keepAlive: boolean, now: number): Prepared {
     const rendition = renditionFor(page, ask)
-    const form = `${ask.head.method}${keepAlive ? '+' : '-'}${ask.conditions}${page.record.status === 200 ? '' : ask.removedQuery}`
+    const form = `${ask.head.method}${keepAlive ? '+' : '-'}${ask.conditions}${page.status === 200 ? '' : ask.removedQuery}`
     const latest = this.#latest.get(rendition)
     if (latest?.form === form && latest.expiry === page.expiry && now >= latest.from && now < latest.until)
       return latest

@@ -1,30 +1,34 @@
 import { calmUntil } from '../herd/expiry.js'
 import { detached } from '../policy/memo.js'
-import type { Ask } from '../policy/request.js'
 import type { Context } from '../proxy/context.js'
 import type { Page } from '../store/page.js'
 import type { Demand } from '../store/ranking.js'
-import type { Wire } from '../store/rendition.js'
+import type { Wire } from '../store/wire.js'
+import { updateHead } from './prepared.js'
 import type { PlainHead } from './recognise.js'
 
-/** A hit as the gate last decided it. */
-export interface Shortcut {
+/** A hit as the gate decided it. */
+interface Shortcut {
   readonly audience: string
   readonly page: Page
   readonly wire: Wire
-  demand: Demand
+  /** Until when the gate would do nothing but serve the page. */
+  readonly calmUntil: number
+  /** Until when it needs no renewal. */
   until: number
+  demand: Demand
   /** For the same target and another audience. */
   next: Shortcut | undefined
 }
 
-/** A head is true for at most this long, so a shortcut that seems to have longer has seen the clock go back. */
-const MAX_LIFE_MS = 1000
-const MAX_AUDIENCES = 6
+/** A head with longer to live has seen the clock go back. */
+const HEAD_LIFE_MS = 1000
+/** For one target. Further ones go through the gate. */
+const MAX_AUDIENCES = 8
 
 /**
- * Lets a request have the answer that the gate gave within this second to one of the same target and audience.
- * It decides nothing itself. A shortcut goes when its page changes in any way, so the store bounds their number.
+ * Gives a request the answer that the gate gave to one of the same target and audience, and decides nothing itself.
+ * A target's shortcuts go when any page of it comes, goes or changes, so the store bounds their number.
  */
 export class Shortcuts {
   readonly #byTarget = new Map<string, Shortcut>()
@@ -33,42 +37,51 @@ export class Shortcuts {
   constructor(context: Context) {
     this.#context = context
     const drop = (page: Page) => this.#byTarget.delete(page.record.target)
-    context.store.watch({ retired: drop, recoded: drop, doubted: () => this.#byTarget.clear() })
+    context.store.watch({ added: drop, retired: drop, recoded: drop, doubted: () => this.#byTarget.clear() })
   }
 
-  /** Counts the hit, if there is one. */
-  take(head: PlainHead, now: number): Shortcut | undefined {
-    const shortcut = this.#find(head)
-    if (!shortcut || now >= shortcut.until || now < shortcut.until - MAX_LIFE_MS) return undefined
+  /** Counts the hit, if there is one, and makes its head true. */
+  take({ audience, target }: PlainHead, now: number): Shortcut | undefined {
+    let shortcut = audience ? this.#byTarget.get(target) : undefined
+    while (shortcut && shortcut.audience !== audience) shortcut = shortcut.next
+    if (!shortcut) return undefined
+    const isCurrent = now < shortcut.until && now >= shortcut.until - HEAD_LIFE_MS
+    if (!isCurrent && !this.#renew(shortcut, now)) return undefined
     shortcut.demand.requests++
+    shortcut.wire.used = true
     this.#context.tally.answered('hit', 0)
     return shortcut
   }
 
-  /** `wire` is of the page that the gate has just chosen for `ask`, and has its head ready. */
-  leave(head: PlainHead, ask: Ask, page: Page, wire: Wire, now: number): void {
-    const { audience } = head
-    const { demand, expiry, buildMs, record } = page
-    if (!audience || !demand || !page.checked || page.varyNames.length > 0 || ask.removedQuery) return
-    const calm = calmUntil(expiry, buildMs, this.#context.config.cache.earlyRefresh)
-    const until = Math.min(wire.until, calm)
-    if (now >= until) return
-    const known = this.#find(head)
-    if (known) {
-      known.until = until
-      known.demand = demand
-      return
-    }
-    const next = this.#byTarget.get(record.target)
-    let others = 0
-    for (let other = next; other; other = other.next)
-      if (++others === MAX_AUDIENCES - 1) other.next = undefined
-    this.#byTarget.set(detached(record.target), { audience, page, wire, demand, until, next })
+  /** Kept apart from each hit, for which every further object read is a miss in the processor's cache. */
+  #renew(shortcut: Shortcut, now: number): boolean {
+    const { page, wire } = shortcut
+    if (now >= shortcut.calmUntil) return false
+    updateHead(wire, page, now)
+    shortcut.demand = this.#context.ranking.faded(shortcut.demand, now)
+    shortcut.until = Math.min(wire.until, shortcut.calmUntil)
+    return true
   }
 
-  #find({ audience, target }: PlainHead): Shortcut | undefined {
-    let shortcut = audience ? this.#byTarget.get(target) : undefined
-    while (shortcut && shortcut.audience !== audience) shortcut = shortcut.next
-    return shortcut
+  /** `wire` is of the page that the gate has just chosen for this request. */
+  leave({ audience, target }: PlainHead, page: Page, wire: Wire, now: number): void {
+    const { demand, expiry, buildMs, record } = page
+    if (!audience || !demand || !page.checked || page.varyNames.length > 0 || target !== record.target) return
+    const calm = calmUntil(expiry, buildMs, this.#context.config.cache.earlyRefresh)
+    if (now >= calm) return
+    const next = this.#byTarget.get(target)
+    let audiences = 0
+    for (let other = next; other; other = other.next) audiences++
+    // With a key of its own, all that a hit reads lies close together in memory.
+    if (audiences < MAX_AUDIENCES)
+      this.#byTarget.set(detached(target), {
+        audience,
+        page,
+        wire,
+        calmUntil: calm,
+        until: now,
+        demand,
+        next,
+      })
   }
 }

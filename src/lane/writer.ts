@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import type { Wire } from '../store/rendition.js'
+import type { Wire } from '../store/wire.js'
 import { after, type Parts } from './prepared.js'
 import { descriptorOf, writeNow } from './raw-socket.js'
 

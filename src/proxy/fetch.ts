@@ -100,7 +100,7 @@ export async function receive(
   const response = confirmed
     ? {
         ...reply,
-        status: confirmed.record.status,
+        status: confirmed.status,
         headers: freshened(confirmed.record.headers, reply.headers),
         body: Body.of(confirmed.renditions.identity.body),
       }

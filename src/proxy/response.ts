@@ -35,11 +35,20 @@ export interface Response {
 
 export const EMPTY = Buffer.alloc(0)
 
-export function serialiseHead(status: number, headers: Fields, connection?: string): string {
-  let head = `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'unknown'}\r\n`
-  for (let at = 0; at < headers.length; at += 2) head += `${headers[at]}: ${headers[at + 1]}\r\n`
-  return connection ? `${head}Connection: ${connection}\r\n\r\n` : `${head}\r\n`
+function fieldLines(fields: Fields): string {
+  let lines = ''
+  for (let at = 0; at < fields.length; at += 2) lines += `${fields[at]}: ${fields[at + 1]}\r\n`
+  return lines
 }
+
+export const headLead = (status: number, fields: Fields): string =>
+  `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'unknown'}\r\n${fieldLines(fields)}`
+
+export const headTail = (fields: Fields, connection?: string): string =>
+  `${fieldLines(fields)}${connection ? `Connection: ${connection}\r\n` : ''}\r\n`
+
+export const serialiseHead = (status: number, fields: Fields, connection?: string): string =>
+  headLead(status, fields) + headTail([], connection)
 
 /** Content-Length comes last: Node garbles a non-ASCII Content-Disposition that follows it. */
 export function finish(
@@ -133,19 +142,25 @@ function ttlOf({ bornAt, expiry }: Page, now: number): number {
   return now < expiry.freshUntil ? Math.max(0, left) : Math.min(-1, left)
 }
 
+const ageField = (page: Page, now: number) => ['Age', String(ageOf(page.bornAt, now))]
+const timed = (note: Note, page: Page, now: number): Note => ({
+  ...note,
+  parameters: `${note.parameters}; ttl=${ttlOf(page, now)}`,
+})
+
 export function pageResponse(page: Page, ask: Ask, note: Note, now: number, withheld: Fields = []): Response {
-  const { status } = page.record
+  const { status } = page
   const { headers, body } = renditionFor(page, ask)
-  const all = [
-    ...withOwnParameters(ask, status, headers),
-    ...withheld,
-    'Age',
-    String(ageOf(page.bornAt, now)),
-  ]
-  const timed = { ...note, parameters: `${note.parameters}; ttl=${ttlOf(page, now)}` }
-  const response = wholeResponse(ask, status, all, body, timed, now)
+  const all = [...withOwnParameters(ask, status, headers), ...withheld, ...ageField(page, now)]
+  const response = wholeResponse(ask, status, all, body, timed(note, page, now), now)
   response.page = page
   return response
+}
+
+/** What `pageResponse` adds to a rendition's own fields for a hit on the whole of it. */
+export function hitFields(page: Page, body: Buffer, now: number): Fields {
+  return finish(page.status, ageField(page, now), body.length, body, timed(hitNote(page, now), page, now))
+    .headers
 }
 
 /** For a response that will not be sent. */

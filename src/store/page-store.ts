@@ -20,6 +20,9 @@ const PROVEN_SHARE = 0.8
 /** Bodies on their way in or out may fill this share. */
 const IN_FLIGHT_SHARE = 0.5
 
+/** For one eviction, which then takes about a millisecond. */
+const MAX_SPARED = 1000
+
 const NONE: readonly Page[] = []
 
 type Segment = LRUCache<string, readonly Page[]>
@@ -244,12 +247,22 @@ export class PageStore {
     return this.#onTrial.calculatedSize + this.#proven.calculatedSize + this.#inFlight
   }
 
+  /** A page that has been in use without `get` being called goes to the front, as that would have put it. */
+  #popProven(): readonly Page[] | undefined {
+    for (let spared = 0; spared < MAX_SPARED; spared++) {
+      const [oldest] = this.#proven.rentries() as Iterable<[string, Page[]]>
+      if (!oldest?.[1].filter((page) => page.takeUse()).length) break
+      this.#proven.get(oldest[0])
+    }
+    return this.#proven.pop()
+  }
+
   #trim(): void {
     // Bodies in flight beyond their share take nothing more from the pages.
     while (this.#bytes() + Math.min(0, this.spare) > this.#maxBytes && this.#pages.size > 0) {
       // The newest page is never the one to go, or a large one could not be stored at all.
       const crowded = this.#proven.calculatedSize > this.#maxBytes * PROVEN_SHARE || this.#onTrial.size <= 1
-      const evicted = (crowded ? this.#proven.pop() : undefined) ?? this.#onTrial.pop() ?? NONE
+      const evicted = (crowded ? this.#popProven() : undefined) ?? this.#onTrial.pop() ?? NONE
       for (const page of evicted) this.#forget(page)
     }
   }

@@ -12,6 +12,7 @@ import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/
 import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
 import { Rendition, textBytes } from './rendition.js'
+import type { Wire } from './wire.js'
 
 /** The settings that a page's lifetime is worked out from. A reload makes a new object. */
 export interface Terms {
@@ -80,6 +81,7 @@ export class Page implements Labels {
   readonly tags: readonly string[]
   readonly varyNames: readonly string[]
   // What a hit reads is kept here and not behind `record`: each further object is a miss in the processor's cache.
+  readonly status: number
   readonly buildMs: number
   readonly #scheme: string
   readonly #host: string
@@ -115,6 +117,7 @@ export class Page implements Labels {
     this.id = record.id
     this.tags = orNone(record.tags)
     this.varyNames = orNone(varyNames(headers))
+    this.status = status
     this.buildMs = record.buildMs
     this.#scheme = interned(record.scheme)
     this.#host = interned(record.host)
@@ -167,6 +170,18 @@ export class Page implements Labels {
     this.renditions[coding] = new Rendition(recoded(this.renditions.identity.headers, coding), [body])
   }
 
+  /** Whether it has been sent without the store being asked, since this was last called. */
+  takeUse(): boolean {
+    const used = this.#wires().filter((wire) => wire.used)
+    for (const wire of used) wire.used = false
+    return used.length > 0
+  }
+
+  #wires(): Wire[] {
+    const { identity, br, gzip } = this.renditions
+    return [identity.wire, br?.wire, gzip?.wire].filter((wire) => wire !== undefined)
+  }
+
   purgeSoftly(at: number): void {
     this.purgedAt ??= at
     this.#setExpiry(softlyPurged(this.expiry, at, this.terms.purgeGrace))
@@ -191,6 +206,6 @@ export class Page implements Labels {
 
   #setExpiry(expiry: Expiry): void {
     this.expiry = expiry
-    for (const rendition of Object.values(this.renditions)) if (rendition?.wire) rendition.wire.until = 0
+    for (const wire of this.#wires()) wire.until = 0
   }
 }

@@ -101,7 +101,7 @@ export class Ranking {
 
   /** Counts a request. A caller that keeps the result is spared nearly every lookup. */
   count(demand: Demand, now: number, missed: boolean): Demand {
-    const current = this.#faded(demand, now)
+    const current = this.faded(demand, now)
     current.requests++
     if (missed) current.misses++
     return current
@@ -109,13 +109,14 @@ export class Ranking {
 
   /** Counts an answer from the origin. A quick error says nothing of what the page costs. */
   fetched(url: string, now: number, tookMs: number, failed: boolean): Demand {
-    const demand = this.#faded(this.of(url, now), now)
+    const demand = this.faded(this.of(url, now), now)
     demand.fetches++
     if (!failed || tookMs > demand.rebuildMs) demand.measure(tookMs)
     return demand
   }
 
-  #faded(demand: Demand, now: number): Demand {
+  /** The demand to add to at `now`. It is another one if this one has been forgotten and its URL asked for since. */
+  faded(demand: Demand, now: number): Demand {
     if (now - demand.fadedAt < FADE_EVERY_MS) return demand
     const known = this.#demands.get(demand.url)
     if (!known) this.#demands.set(demand.url, demand)

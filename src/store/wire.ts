@@ -1,0 +1,34 @@
+/** A rendition behind its head, so that the two leave in one write. Only the head's last lines ever change. */
+export class Wire {
+  /** They are overwritten, so they must never be left with a write that is still pending. */
+  bytes: Buffer
+  /** The moments between which the head is true. */
+  from = 0
+  until = 0
+  /** Set by whoever sends it without asking the store. */
+  used = false
+  readonly #leadLength: number
+  #tailLength = 0
+
+  /** `lead` is the head but for its tail. It goes in the room before `body`. */
+  constructor(
+    readonly body: Buffer,
+    lead: string,
+  ) {
+    this.#leadLength = lead.length
+    this.bytes = Buffer.from(body.buffer, body.byteOffset - lead.length)
+    this.bytes.write(lead, 'latin1')
+  }
+
+  setTail(tail: string, from: number, until: number): void {
+    if (tail.length !== this.#tailLength) {
+      const moved = Buffer.from(this.body.buffer, this.body.byteOffset - tail.length - this.#leadLength)
+      this.bytes.copy(moved, 0, 0, this.#leadLength)
+      this.bytes = moved
+      this.#tailLength = tail.length
+    }
+    this.bytes.write(tail, this.#leadLength, 'latin1')
+    this.from = from
+    this.until = until
+  }
+}
