@@ -17,6 +17,7 @@ import { Shortcuts } from '../lane/shortcuts.js'
 import type { Rules } from '../policy/rules.js'
 import { AccessLog } from '../proxy/access-log.js'
 import type { Context } from '../proxy/context.js'
+import type { Call } from './call.js'
 import { Handler } from './handler.js'
 import { createHttpServer } from './http-server.js'
 import { createTlsServer } from './tls-server.js'
@@ -56,18 +57,17 @@ export class Front implements Lane {
     const spare = Math.min(DESCRIPTORS / 2, config.origin.maxConcurrent * 2 + SPARE_DESCRIPTORS)
     const maxConnections = Math.min(MAX_CONNECTIONS, Math.floor(DESCRIPTORS - spare))
     this.connections = new Connections(clock, maxConnections)
-    this.#app = createHttpServer(context, (incoming, target, outgoing) =>
-      this.#handler.handle(incoming, target, outgoing),
-    )
+    const handle = (call: Call) => this.#handler.handle(call)
+    this.#app = createHttpServer(context, handle)
     this.http = this.#app.server
     this.batch = new Batch(clock, this.connections)
     this.shortcuts = new Shortcuts(context)
     this.recogniser = new Recogniser(rules)
-    this.accessLog = config.log.access ? new AccessLog(context, config.log.access) : undefined
+    this.accessLog = this.#openAccessLog(config)
     this.#server = config.tls
       ? createTlsServer(config, this.connections, {
           http1: (socket) => admitSocket(this, socket),
-          http2: (incoming, outgoing) => this.#app.routing(incoming as never, outgoing as never),
+          http2: handle,
         })
       : createServer({ allowHalfOpen: true, noDelay: true }, (socket) => admitSocket(this, socket))
   }
@@ -87,7 +87,7 @@ export class Front implements Lane {
   /** Takes up new rules and a new certificate, and reopens the access log for log rotation. */
   reload(config: Config, rules: Rules): void {
     const retired = this.accessLog
-    this.accessLog = config.log.access ? new AccessLog(this.context, config.log.access) : undefined
+    this.accessLog = this.#openAccessLog(config)
     retired?.close()
     this.recogniser = new Recogniser(rules)
     if (config.tls) (this.#server as TlsServer).setSecureContext(config.tls)
@@ -106,5 +106,9 @@ export class Front implements Lane {
     this.connections.destroy()
     this.http.close()
     this.accessLog?.close()
+  }
+
+  #openAccessLog({ log }: Config): AccessLog | undefined {
+    return log.access ? new AccessLog(this.context, log.access) : undefined
   }
 }

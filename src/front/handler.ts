@@ -1,69 +1,45 @@
-import type { Duplex } from 'node:stream'
-import { Bridge } from '../lane/bridge.js'
+import type { Duplex, Writable } from 'node:stream'
+import { serialiseHead } from '../lane/head-text.js'
 import type { Lane } from '../lane/lane.js'
 import { Upload } from '../origin/upload.js'
 import { field } from '../policy/fields.js'
 import { isEventStream } from '../policy/lifetime.js'
 import { type Ask, classify } from '../policy/request.js'
-import { answer, hit } from '../proxy/gate.js'
-import {
-  discard,
-  errorResponse,
-  hitNote,
-  pageResponse,
-  type Response,
-  serialiseHead,
-} from '../proxy/response.js'
-import { headOf, type Incoming, isWellFormed } from './incoming.js'
-import { isGone, type Outgoing, writeInterim, writeResponse } from './outgoing.js'
+import { type Answer, discard } from '../proxy/answer.js'
+import { answer, hit, type Refusal, refuse } from '../proxy/gate.js'
+import { hitNote, pageAnswer } from '../proxy/page-answer.js'
+import { type Call, expectsTheUnknown, isWellFormed } from './call.js'
 
 /** Undefined for a stream of unknown length. */
-function sizeOf({ body, headers }: Response): number | undefined {
+function sizeOf({ body, headers }: Answer): number | undefined {
   return Buffer.isBuffer(body) ? body.length : Number(field(headers, 'content-length')) || undefined
 }
 
-/** Answers the requests that reach the HTTP server. */
+/** Answers the requests that reach the HTTP/1 and HTTP/2 servers. */
 export class Handler {
   readonly #lane: Lane
   /** Tunnels and event streams, which would never finish by themselves. */
-  readonly #endless = new Set<Duplex | Outgoing>()
+  readonly #endless = new Set<Writable>()
 
   constructor(lane: Lane) {
     this.#lane = lane
   }
 
   /** Never rejects. */
-  async handle(incoming: Incoming, target: string, outgoing: Outgoing): Promise<void> {
+  async handle(call: Call): Promise<void> {
     const { context } = this.#lane
-    let response: Response | undefined
+    let reply = call.prepared
     try {
       const askedAt = context.clock.now()
-      const head = headOf(incoming, target)
-      const wellFormed = isWellFormed(head)
-      const hasHost = incoming.httpVersion === '1.0' || field(head.headers, 'host') !== undefined
-      const ask = wellFormed && hasHost ? classify(context.rules, head) : undefined
-      response = ask
-        ? await this.#respond(ask, incoming, outgoing)
-        : this.#refuse(head.method, wellFormed ? 'bad-host' : 'bad-request', askedAt)
-      // The rest of an unread body would be taken for the next request.
-      const readAll = !head.hasBody || (incoming.complete && incoming.readableLength === 0)
-      this.#send(response, incoming, outgoing, ask !== undefined && readAll && !head.upgrade)
-      if (ask) this.#lane.accessLog?.write(ask, response.status, sizeOf(response), response.note, askedAt)
+      const ask = this.#admit(call)
+      if ('status' in ask) return this.#send(call, refuse(context, call.head.method, ask), false)
+      reply ??= this.#hit(ask, askedAt) ?? (await this.#ask(call, ask))
+      this.#send(call, reply, true)
+      this.#lane.accessLog?.write(ask, reply.status, sizeOf(reply), reply.note, askedAt)
     } catch (err) {
       context.log.error({ err }, 'cannot answer')
-      if (response) discard(response)
-      outgoing.destroy()
-    }
-  }
-
-  #send(response: Response, incoming: Incoming, outgoing: Outgoing, mayKeepAlive: boolean): void {
-    const { context, draining } = this.#lane
-    if (isGone(outgoing)) discard(response)
-    else if (response.tunnel) this.#tunnel(incoming.socket, response, response.tunnel)
-    else {
-      if (response.page) outgoing.once('close', context.store.hold(response.page))
-      else if (isEventStream(response.headers)) this.#trackEndless(outgoing)
-      writeResponse(outgoing, response, mayKeepAlive && !draining)
+      if (reply) discard(reply)
+      call.sink.destroy(err as Error)
     }
   }
 
@@ -71,33 +47,43 @@ export class Handler {
     for (const stream of this.#endless) stream.destroy()
   }
 
-  #refuse(method: string, reason: string, now: number): Response {
-    this.#lane.context.tally.answered('refused', 0)
-    return errorResponse(method, { status: 400, reason }, '', now)
+  #admit({ head, isHttp10 }: Call): Ask | Refusal {
+    if (head.method === 'CONNECT') return { status: 405, reason: 'method' }
+    if (!isWellFormed(head)) return { status: 400, reason: 'bad-request' }
+    if (!isHttp10 && expectsTheUnknown(head)) return { status: 417, reason: 'bad-request' }
+    const lacksHost = !isHttp10 && field(head.headers, 'host') === undefined
+    return (!lacksHost && classify(this.#lane.context.rules, head)) || { status: 400, reason: 'bad-host' }
   }
 
-  #respond(ask: Ask, incoming: Incoming, outgoing: Outgoing): Response | Promise<Response> {
-    const { socket } = incoming
-    if (socket instanceof Bridge && socket.prepared) {
-      const { prepared } = socket
-      socket.prepared = undefined
-      return prepared
-    }
+  #hit(ask: Ask, now: number): Answer | undefined {
+    const page = hit(this.#lane.context, ask, now)
+    return page && pageAnswer(page, ask, hitNote(page, now), now)
+  }
+
+  #ask(call: Call, ask: Ask): Promise<Answer> {
     const { context } = this.#lane
-    const now = context.clock.now()
-    const page = hit(context, ask, now)
-    if (page) return pageResponse(page, ask, hitNote(page, now), now)
     const length = field(ask.head.headers, 'content-length')
     return answer(context, ask, {
       upload: ask.head.hasBody
-        ? new Upload(incoming, length ? Number(length) : undefined, context.clock)
+        ? new Upload(call.body, length ? Number(length) : undefined, context.clock)
         : undefined,
-      onInterim: (status, headers) => writeInterim(outgoing, status, headers),
-      isGone: () => isGone(outgoing),
+      onInterim: (status, headers) => call.writeInterim(status, headers),
+      isGone: () => call.isGone(),
     })
   }
 
-  #tunnel(client: Duplex, { status, headers }: Response, origin: Duplex): void {
+  #send(call: Call, reply: Answer, mayKeepAlive: boolean): void {
+    const { context, draining } = this.#lane
+    if (call.isGone()) discard(reply)
+    else if (reply.tunnel && call.tunnel) this.#tunnel(call.tunnel, reply, reply.tunnel)
+    else {
+      if (reply.page) call.sink.on('close', context.store.hold(reply.page))
+      else if (isEventStream(reply.headers)) this.#trackEndless(call.sink)
+      call.write(reply, mayKeepAlive && !draining)
+    }
+  }
+
+  #tunnel(client: Duplex, { status, headers }: Answer, origin: Duplex): void {
     client.write(serialiseHead(status, headers), 'latin1')
     this.#trackEndless(client)
     origin.on('error', () => client.destroy()).on('close', () => client.end())
@@ -105,7 +91,7 @@ export class Handler {
     client.pipe(origin).pipe(client)
   }
 
-  #trackEndless(stream: Duplex | Outgoing): void {
+  #trackEndless(stream: Writable): void {
     this.#endless.add(stream)
     stream.once('close', () => this.#endless.delete(stream))
   }

@@ -4,24 +4,22 @@ import type { Duplex } from 'node:stream'
 import Fastify, { type FastifyInstance } from 'fastify'
 import { Bridge } from '../lane/bridge.js'
 import { TIMEOUTS } from '../lane/connections.js'
+import { serialiseHead } from '../lane/head-text.js'
 import type { Context } from '../proxy/context.js'
-import { errorResponse, serialiseHead } from '../proxy/response.js'
-import { Http1Request, type Incoming } from './incoming.js'
-import { type Outgoing, writeResponse } from './outgoing.js'
+import { type Refusal, refuse } from '../proxy/gate.js'
+import type { Call } from './call.js'
+import { Http1Call, Http1Request } from './http1-call.js'
 
 export const MAX_REQUEST_HEAD_BYTES = 32 * 1024
 
-const PARSE_ERRORS: Record<string, { status: number; reason: string }> = {
+const PARSE_ERRORS: Record<string, Refusal> = {
   HPE_HEADER_OVERFLOW: { status: 431, reason: 'head-too-large' },
   HPE_CHUNK_EXTENSIONS_OVERFLOW: { status: 413, reason: 'bad-request' },
   ERR_HTTP_REQUEST_TIMEOUT: { status: 408, reason: 'slow-head' },
 }
 
 /** Fastify on a server that listens to nothing: it is handed its connections. */
-export function createHttpServer(
-  context: Context,
-  handle: (incoming: Incoming, target: string, outgoing: Outgoing) => void,
-): FastifyInstance<Server> {
+export function createHttpServer(context: Context, handle: (call: Call) => void): FastifyInstance<Server> {
   /** For each socket, its last two responses. */
   const latest = new WeakMap<Duplex, [ServerResponse, ServerResponse | undefined]>()
   const refused = new WeakSet<Duplex>()
@@ -43,12 +41,11 @@ export function createHttpServer(
     latest.set(socket, [outgoing, latest.get(socket)?.[0]])
   }
 
-  function refuse(socket: Duplex, failure: { status: number; reason: string }): void {
+  function turnAway(socket: Duplex, failure: Refusal): void {
     if (refused.has(socket)) return
     refused.add(socket)
     const send = () => {
-      context.tally.answered('refused', 0)
-      const { status, headers, body } = errorResponse('GET', failure, '', context.clock.now())
+      const { status, headers, body } = refuse(context, 'GET', failure)
       socket.end(serialiseHead(status, headers, 'close') + body, 'latin1')
     }
     const [current, before] = latest.get(socket) ?? []
@@ -76,28 +73,19 @@ export function createHttpServer(
     // The router would decode the target, and refuse some that the origin may want.
     rewriteUrl: () => '/',
     clientErrorHandler: (error, socket) =>
-      refuse(socket, PARSE_ERRORS[error.code] ?? { status: 400, reason: 'bad-request' }),
+      turnAway(socket, PARSE_ERRORS[error.code] ?? { status: 400, reason: 'bad-request' }),
   })
   // Taken before Fastify would look at the method or parse the body.
   app.addHook('onRequest', (request, reply) => {
     reply.hijack()
-    handle(request.raw, request.originalUrl, reply.raw)
+    handle(new Http1Call(request.raw, request.originalUrl, reply.raw))
   })
 
   // Beyond its default count, Node drops header lines without a word. The size limit is enough.
   app.server.maxHeadersCount = 0
-  app.server.on('checkExpectation', (incoming, outgoing) =>
-    takeUp(incoming, outgoing, () => {
-      const failure = { status: 417, reason: 'bad-request' }
-      writeResponse(
-        outgoing,
-        errorResponse(incoming.method as string, failure, '', context.clock.now()),
-        false,
-      )
-    }),
-  )
+  app.server.on('checkExpectation', (incoming, outgoing) => app.server.emit('request', incoming, outgoing))
   app.server.on('connect', (_, socket) =>
-    refuse(
+    turnAway(
       socket.on('error', () => {}),
       { status: 405, reason: 'method' },
     ),
@@ -112,7 +100,7 @@ export function createHttpServer(
       // Node has let go of this socket, so nothing else passes these on.
       socket.on('drain', () => outgoing.emit('drain'))
       outgoing.once('finish', () => socket.end())
-      handle(incoming, incoming.url as string, outgoing)
+      handle(new Http1Call(incoming, incoming.url as string, outgoing))
     })
   })
   return app

@@ -1,14 +1,11 @@
-import {
-  createServer as createHttp2Server,
-  type Http2ServerRequest,
-  type Http2ServerResponse,
-  type ServerHttp2Session,
-} from 'node:http2'
+import { createServer as createHttp2Server } from 'node:http2'
 import type { Socket } from 'node:net'
 import { createServer, type Server } from 'node:tls'
 import type { Config } from '../config/schema.js'
 import type { Connections, Occupant } from '../lane/connections.js'
+import type { Call } from './call.js'
 import { MAX_REQUEST_HEAD_BYTES } from './http-server.js'
+import { Http2Session } from './http2-session.js'
 
 const MAX_STREAMS = 128
 const MAX_HEADER_LINES = 1000
@@ -16,49 +13,20 @@ const MAX_RESPONSE_BLOCK_BYTES = 128 * 1024
 
 interface Protocols {
   http1(socket: Socket): void
-  http2(incoming: Http2ServerRequest, outgoing: Http2ServerResponse): void
-}
-
-class Session implements Occupant {
-  readonly used = true
-  readonly closing = false
-  quietSweeps = 0
-  #streams = 0
-
-  constructor(
-    readonly socket: Socket,
-    private readonly session: ServerHttp2Session,
-  ) {
-    session.on('stream', (stream) => {
-      this.#streams++
-      this.quietSweeps = 0
-      stream.once('close', () => this.#streams--)
-    })
-  }
-
-  get busy(): boolean {
-    return this.#streams > 0
-  }
-
-  drain(): void {
-    this.session.close()
-  }
+  http2(call: Call): void
 }
 
 const pairOf = (socket: Socket) => `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`
 
 /** Ends TLS and sorts its connections by protocol. Handshakes and HTTP/2 sessions count as connections too. */
 export function createTlsServer(config: Config, connections: Connections, protocols: Protocols): Server {
-  const http2 = createHttp2Server(
-    {
-      settings: { maxConcurrentStreams: MAX_STREAMS, maxHeaderListSize: MAX_REQUEST_HEAD_BYTES },
-      // Node counts a queued body against the session, though here it is the store's memory and not a copy.
-      maxSessionMemory: Math.ceil((MAX_STREAMS * config.cache.maxPageSize) / 1e6),
-      maxHeaderListPairs: MAX_HEADER_LINES,
-      maxSendHeaderBlockLength: MAX_RESPONSE_BLOCK_BYTES,
-    },
-    protocols.http2,
-  )
+  const http2 = createHttp2Server({
+    settings: { maxConcurrentStreams: MAX_STREAMS, maxHeaderListSize: MAX_REQUEST_HEAD_BYTES },
+    // Node counts a queued body against the session, though here it is the store's memory and not a copy.
+    maxSessionMemory: Math.ceil((MAX_STREAMS * config.cache.maxPageSize) / 1e6),
+    maxHeaderListPairs: MAX_HEADER_LINES,
+    maxSendHeaderBlockLength: MAX_RESPONSE_BLOCK_BYTES,
+  })
   const handshakes = new Map<string, Occupant>()
   const server = createServer({
     ...config.tls,
@@ -79,7 +47,7 @@ export function createTlsServer(config: Config, connections: Connections, protoc
     if (socket.alpnProtocol !== 'h2') return protocols.http1(socket)
     socket.allowHalfOpen = false
     // The session is made, and announced, within the call below.
-    http2.once('session', (session) => connections.add(new Session(socket, session)))
+    http2.once('session', (session) => connections.add(new Http2Session(socket, session, protocols.http2)))
     http2.emit('connection', socket)
   })
   return server.on('tlsClientError', (_, socket) => socket.destroy())

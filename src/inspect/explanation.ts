@@ -7,7 +7,7 @@ import { type Ask, keyOf, wishOf } from '../policy/request.js'
 import type { Route } from '../policy/rules.js'
 import { nameOf, pathOf } from '../policy/target.js'
 import { varyNames } from '../policy/vary.js'
-import type { Answer } from './probe.js'
+import type { Probed } from './probe.js'
 
 /** Whether the page is shared and why. `shared` is null while that depends on an answer that is not at hand. */
 export interface Decision extends Advice {
@@ -52,7 +52,7 @@ const EXCEPTIONS: Partial<Record<Ask['mayUse'], string>> = {
 }
 
 /** The names, never the values, of the cookies that an answer sets. */
-export function cookiesSet({ headers }: Answer): string[] {
+export function cookiesSet({ headers }: Probed): string[] {
   const lines = without(headers, (name) => name !== 'set-cookie').filter((_, at) => at % 2 === 1)
   return [...new Set(lines.map((line) => /^[^=;]*(?==)/.exec(line)?.[0].trim() || '(no name)'))]
 }
@@ -89,7 +89,7 @@ export function decideByRequest(ask: Ask): Decision | undefined {
   }
 }
 
-export function decideByAnswer(ask: Ask, answer: Answer): Decision {
+export function decideByAnswer(ask: Ask, answer: Probed): Decision {
   const verdict = judgeResponse(ask, answer)
   const { status } = answer
   if (verdict.kind !== 'share' && isFailure(status)) {
@@ -108,7 +108,7 @@ export function decideByAnswer(ask: Ask, answer: Answer): Decision {
   return { shared: true, reason: lifetime.source, explanation: lifetimeSources[lifetime.source], lifetime }
 }
 
-export function responseSide(answer: Answer): ResponseSide {
+export function responseSide(answer: Probed): ResponseSide {
   const { status, buildMs, headers } = answer
   const telling = TELLING_HEADERS.map((name) => [name, field(headers, name)]).filter(([, value]) => value)
   return {

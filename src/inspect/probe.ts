@@ -7,7 +7,7 @@ import { sharedHeaders } from '../policy/forwarding.js'
 import { isEventStream, type ResponseHead } from '../policy/lifetime.js'
 import type { Ask } from '../policy/request.js'
 
-export interface Answer extends ResponseHead {
+export interface Probed extends ResponseHead {
   /** Up to the limit that was given. */
   body: Buffer
   tooLarge: boolean
@@ -15,7 +15,7 @@ export interface Answer extends ResponseHead {
   buildMs: number
 }
 
-type Probe = { answer: Answer; trouble?: undefined } | { answer?: undefined; trouble: string }
+type Probe = { answer: Probed; trouble?: undefined } | { answer?: undefined; trouble: string }
 
 /** Makes the fetch that the proxy would make for a request that may share. It is sent once. */
 export async function probe(settings: Config['origin'], ask: Ask, maxBytes: number): Promise<Probe> {

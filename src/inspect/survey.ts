@@ -4,7 +4,7 @@ import { field } from '../policy/fields.js'
 import { judgeResponse } from '../policy/lifetime.js'
 import { type Ask, classifyUrl, DESKTOP } from '../policy/request.js'
 import { cookiesSet, decideByRequest } from './explanation.js'
-import { type Answer, probe } from './probe.js'
+import { type Probed, probe } from './probe.js'
 
 /** What a few public pages show about a site. */
 export interface Survey {
@@ -26,7 +26,7 @@ export interface Survey {
 interface Fetched {
   url: URL
   ask: Ask
-  answer: Answer
+  answer: Probed
   text: string
 }
 

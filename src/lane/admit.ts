@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net'
 import { hit } from '../proxy/gate.js'
-import { hitNote } from '../proxy/response.js'
+import { hitNote } from '../proxy/page-answer.js'
 import { Connection } from './connection.js'
 import type { Lane } from './lane.js'
 import { SocketPeer } from './peer.js'

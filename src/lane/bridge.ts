@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import { Duplex } from 'node:stream'
 import type { Peer } from '../policy/traits.js'
-import { discard, type Response } from '../proxy/response.js'
+import { type Answer, discard } from '../proxy/answer.js'
 
 interface Owner {
   readonly peer: Peer
@@ -23,7 +23,7 @@ export class Bridge extends Duplex {
   /** Whether the server has more unread bytes than it wants. */
   full = false
   /** The answer to the next request, when the lane has it already and it must be streamed. */
-  prepared: Response | undefined
+  prepared: Answer | undefined
 
   #latest: ServerResponse | 'tunnel' | undefined
 
@@ -38,6 +38,12 @@ export class Bridge extends Duplex {
   /** Whether an answer has begun and not ended. */
   get streaming(): boolean {
     return this.#latest === 'tunnel' || (this.unanswered > 0 && Boolean(this.#latest?.headersSent))
+  }
+
+  takePrepared(): Answer | undefined {
+    const { prepared } = this
+    this.prepared = undefined
+    return prepared
   }
 
   feed(bytes: Buffer): void {

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net'
+import type { Writable } from 'node:stream'
 import type { Clock } from '../herd/clock.js'
 
 /** Whatever takes up a visitor's socket. */
@@ -13,6 +14,8 @@ export interface Occupant {
   quietSweeps: number
   /** Tells the client to send no more requests. */
   drain?(): void
+  /** Called each second. */
+  sweep?(): void
 }
 
 const SWEEP_MS = 1000
@@ -27,6 +30,15 @@ export const TIMEOUTS = {
   stalled: 60,
   /** To hang up after a final answer. */
   linger: 5,
+}
+
+type Timed = Writable & { timeout?: number; setTimeout(ms: number, callback?: () => void): void }
+
+/** Node's timer sees progress within one large write, but costs every read, so it runs only while bytes wait. */
+export function limitStall(stream: Timed, onStall: () => void): void {
+  const writing = stream.writableLength > 0
+  if (writing && !stream.timeout) stream.setTimeout(TIMEOUTS.stalled * 1000, onStall)
+  else if (!writing && stream.timeout) stream.removeAllListeners('timeout').setTimeout(0)
 }
 
 /** How many connections are looked at for an idle one to make room. */
@@ -95,10 +107,8 @@ export class Connections {
   #sweep(): void {
     for (const connection of this.#open) {
       const { socket } = connection
-      // Node's timer sees progress within one large write, but costs every read, so it runs only when needed.
-      const writing = socket.writableLength > 0
-      if (writing && !socket.timeout) socket.setTimeout(TIMEOUTS.stalled * 1000, () => socket.destroy())
-      else if (!writing && socket.timeout) socket.setTimeout(0).removeAllListeners('timeout')
+      limitStall(socket, () => socket.destroy())
+      connection.sweep?.()
       const limit = connection.closing ? TIMEOUTS.linger : connection.used ? TIMEOUTS.idle : TIMEOUTS.head + 2
       if (connection.busy) connection.quietSweeps = 0
       else if (++connection.quietSweeps > limit) socket.destroy()

@@ -1,18 +1,10 @@
 import type { Fields } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
-import {
-  ageOf,
-  headLead,
-  headTail,
-  hitFields,
-  hitNote,
-  pageResponse,
-  renditionFor,
-  serialiseHead,
-} from '../proxy/response.js'
+import { ageOf, hitFields, hitNote, pageAnswer, renditionFor } from '../proxy/page-answer.js'
 import type { Page } from '../store/page.js'
 import type { Rendition } from '../store/rendition.js'
 import { Wire } from '../store/wire.js'
+import { headLead, headTail, serialiseHead } from './head-text.js'
 
 export interface Parts {
   head: Buffer
@@ -77,7 +69,7 @@ export class OtherHits {
     const latest = this.#latest.get(rendition)
     if (latest?.form === form && latest.expiry === page.expiry && now >= latest.from && now < latest.until)
       return latest
-    const { status, headers, body } = pageResponse(page, ask, hitNote(page, now), now)
+    const { status, headers, body } = pageAnswer(page, ask, hitNote(page, now), now)
     const prepared = prepare(status, headers, body as Buffer, keepAlive)
     if (++this.#count % MAX_REMEMBERED === 0) this.#latest = new WeakMap()
     this.#latest.set(rendition, {

@@ -1,4 +1,3 @@
-import type { Readable } from 'node:stream'
 import type { Clock } from '../herd/clock.js'
 
 /** This much of a body is read before the origin is troubled, which covers forms and checkouts whole. */
@@ -22,7 +21,7 @@ export class Upload {
   #received = 0
   #ended = false
 
-  constructor(source: Readable, length: number | undefined, clock: Clock) {
+  constructor(source: AsyncIterable<Buffer>, length: number | undefined, clock: Clock) {
     this.#parts = source[Symbol.asyncIterator]()
     this.#length = length
     this.#clock = clock

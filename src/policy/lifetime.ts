@@ -8,7 +8,7 @@ import {
 import { type Fields, field, tokens } from './fields.js'
 import { parseHttpDate } from './http-date.js'
 import type { LifetimeSource, RefusalReason } from './reasons.js'
-import { type Ask, classifyUrl, urlOf } from './request.js'
+import { type Ask, askAt, urlOf } from './request.js'
 import type { Rules, Windows } from './rules.js'
 
 export interface ResponseHead {
@@ -107,9 +107,7 @@ function heuristicLifetime(
 }
 
 function redirectsToItself(ask: Ask, { status, headers }: ResponseHead): boolean {
-  const location = isRedirect(status) ? field(headers, 'location') : undefined
-  if (location === undefined) return false
-  const destination = classifyUrl(ask.rules, URL.parse(location, urlOf(ask))?.href ?? '')
+  const destination = isRedirect(status) ? askAt(ask, field(headers, 'location')) : undefined
   return destination !== undefined && urlOf(destination) === URL.parse(urlOf(ask))?.href
 }
 

@@ -140,17 +140,16 @@ export const DESKTOP = [
   'text/html,application/xhtml+xml,*/*;q=0.8',
 ]
 
-/** A GET that Herdgate makes up, for warming or a refresh. */
-export function madeUpHead(peer: Peer, target: string, headers: Fields): RequestHead {
-  return {
-    method: 'GET',
-    target,
-    peer,
-    headers,
-    notable: headers,
-    cookie: cookieOf(headers),
-    hasBody: false,
-  }
+/** A head whose end-to-end fields have all been read. */
+export function headWith(
+  method: string,
+  target: string,
+  peer: Peer,
+  headers: Fields,
+  hasBody = false,
+  upgrade?: string,
+): RequestHead {
+  return { method, target, peer, headers, notable: headers, cookie: cookieOf(headers), hasBody, upgrade }
 }
 
 /** Classifies a GET for a URL. Undefined if it is not an http(s) URL. */
@@ -160,7 +159,17 @@ export function classifyUrl(rules: Rules, url: string, headers: Fields = []): As
     parts &&
     classify(
       rules,
-      madeUpHead({ address: NOBODY, secure: parts.secure }, parts.target, ['Host', parts.host, ...headers]),
+      headWith('GET', parts.target, { address: NOBODY, secure: parts.secure }, [
+        'Host',
+        parts.host,
+        ...headers,
+      ]),
     )
   )
+}
+
+/** Classifies a GET for a reference, such as a Location, in the answer to `ask`. */
+export function askAt(ask: Ask, reference: string | undefined): Ask | undefined {
+  const url = reference === undefined ? null : URL.parse(reference, urlOf(ask))
+  return url ? classifyUrl(ask.rules, url.href) : undefined
 }

@@ -2,8 +2,8 @@ import { openLogStream } from '../logger.js'
 import { visitorAddress } from '../policy/forwarding.js'
 import type { Ask } from '../policy/request.js'
 import { withoutValues } from '../policy/target.js'
+import type { Note } from './answer.js'
 import type { Context } from './context.js'
-import type { Note } from './response.js'
 
 /** A JSON line for each request. It holds no cookie, credential or parameter value. */
 export class AccessLog {

@@ -80,7 +80,7 @@ export async function fetchPage(
   return receive(context, ask, key, reply, since, held, reply.status === 304 && validators.length > 0)
 }
 
-const errorStatus = ({ status }: OriginResponse): Failure => ({
+export const errorStatus = ({ status }: OriginResponse): Failure => ({
   status,
   reason: 'origin-error',
   responded: true,
@@ -136,7 +136,7 @@ async function land(
 
   const finished = arrival.store(verdict, confirmed).then((result): Result => {
     if (result.kind === 'private') {
-      unshared.remember(key, 'large', result.reason, clock.now())
+      unshared.remember(key, result.reason, clock.now())
       if (held) evict(context, held)
     } else if (result.kind === 'built' && verdict.kind === 'share') unshared.forget(key)
     const shortfall =

@@ -4,13 +4,13 @@ import { passReasons, refusalReasons } from '../policy/reasons.js'
 import { type Ask, urlOf } from '../policy/request.js'
 import { pathOf, withoutValues } from '../policy/target.js'
 import type { Page } from '../store/page.js'
+import { type Answer, errorAnswer, type Note } from './answer.js'
 import type { Context, Visit } from './context.js'
 import { variantFor } from './lookup.js'
 import { miss } from './miss.js'
 import { refresh } from './page-job.js'
 import { pass } from './pass.js'
 import { answerPurge } from './purge-endpoint.js'
-import { errorResponse, type Response } from './response.js'
 import type { Bypass } from './stats.js'
 
 /** The stored page that answers this request now, if there is one. Starts its refresh when that is due. */
@@ -30,43 +30,50 @@ export function hit(context: Context, ask: Ask, now: number): Page | undefined {
 }
 
 /** Answers a request that `hit` could not. Never rejects. */
-export async function answer(context: Context, ask: Ask, visit: Visit): Promise<Response> {
-  const { clock, rules, log } = context
+export async function answer(context: Context, ask: Ask, visit: Visit): Promise<Answer> {
+  const { clock, rules, log, tally } = context
   const askedAt = clock.now()
-  let response: Response
+  const purges = isPurge(rules, ask.head)
+  let reply: Answer
   try {
-    if (isPurge(rules, ask.head)) response = await answerPurge(context, ask)
-    else if (ask.objection) response = await pass(context, ask, visit, ask.objection.reason)
-    else response = await miss(context, ask, visit)
+    if (purges) reply = await answerPurge(context, ask)
+    else if (ask.objection) reply = await pass(context, ask, visit, ask.objection.reason)
+    else reply = await miss(context, ask, visit)
   } catch (err) {
     log.error({ err }, 'request failed')
-    response = errorResponse(ask.head.method, { status: 500, reason: 'internal-error' }, '', clock.now())
+    reply = errorAnswer(ask.head.method, { status: 500, reason: 'internal-error' }, '', clock.now())
   }
-  count(context, ask, response, askedAt)
-  return response
+  const now = clock.now()
+  tally.answered(reply.note.outcome, now - askedAt)
+  if (!purges) countDemand(context, ask, reply.note, now)
+  return reply
+}
+
+export interface Refusal {
+  status: number
+  reason: string
+}
+
+/** Answers a request that is too faulty to be classified. */
+export function refuse({ tally, clock }: Context, method: string, refusal: Refusal): Answer {
+  tally.answered('refused', 0)
+  return errorAnswer(method, refusal, '', clock.now())
 }
 
 const isBypass = (detail: string | undefined): detail is Bypass['reason'] =>
   detail !== undefined && (detail in passReasons || detail in refusalReasons)
 
-function count(
-  { tally, ranking, clock, rules }: Context,
+function countDemand(
+  { tally, ranking }: Context,
   ask: Ask,
-  { note }: Response,
-  askedAt: number,
+  { outcome, detail, atOnce }: Note,
+  now: number,
 ): void {
-  const now = clock.now()
-  const { outcome, detail } = note
-  tally.answered(outcome, now - askedAt)
-  if (isPurge(rules, ask.head)) return
   const shared =
     outcome !== 'error' && outcome !== 'refused' && detail !== 'origin-error' && !isBypass(detail)
   // Parameters of a page that is not shared may be secrets.
-  const demand = ranking.count(
-    ranking.of(shared ? urlOf(ask) : withoutValues(urlOf(ask)), now),
-    now,
-    !note.parameters.startsWith('hit'),
-  )
+  const url = shared ? urlOf(ask) : withoutValues(urlOf(ask))
+  const demand = ranking.count(ranking.of(url, now), now, !atOnce)
   if (!isBypass(detail)) return
   demand.reason = detail
   tally.bypassed(detail, ask.objection?.names ?? [], pathOf(ask.target))

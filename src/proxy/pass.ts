@@ -4,11 +4,11 @@ import { type OriginResponse, UNWANTED } from '../origin/exchange.js'
 import { field } from '../policy/fields.js'
 import { isPlain, passHeaders } from '../policy/forwarding.js'
 import { isEventStream, isFailure, judgeResponse } from '../policy/lifetime.js'
-import { type Ask, classifyUrl, keyOf, urlOf } from '../policy/request.js'
+import { type Ask, askAt, keyOf, urlOf } from '../policy/request.js'
 import { readTarget, withoutValues } from '../policy/target.js'
+import { type Answer, EMPTY, errorAnswer, finish, type Note, relayedAnswer } from './answer.js'
 import type { Context, Visit } from './context.js'
-import { receive } from './fetch.js'
-import { EMPTY, errorResponse, finish, type Note, type Response, relayedResponse } from './response.js'
+import { errorStatus, receive } from './fetch.js'
 
 /** A visitor gets the head of a pass once its body is whole, or after this long. */
 export const PASS_LINGER_MS = 5
@@ -26,7 +26,7 @@ export async function pass(
   visit: Visit,
   reason: string,
   rememberedKey?: string,
-): Promise<Response> {
+): Promise<Answer> {
   const { origin, outage, clock, flights, ranking } = context
   const { method, target, upgrade, hasBody } = ask.head
   const since = flights.purges.end
@@ -46,10 +46,10 @@ export async function pass(
   const url = withoutValues(urlOf(ask))
   if (reply.kind === 'failed') {
     const { failure, error } = reply
-    if (rememberedKey && failure.retryIn === undefined) context.unshared.forget(rememberedKey)
+    if (rememberedKey) context.unshared.failed(rememberedKey, failure)
     if (failure.reason !== UNWANTED)
       context.log.warn({ url, reason: failure.reason, cause: error?.message }, 'pass failed')
-    return errorResponse(method, failure, forward, clock.now())
+    return errorAnswer(method, failure, forward, clock.now())
   }
   const note: Note = { outcome: 'pass', parameters: forward, detail: reason }
   if (reply.kind === 'upgrade')
@@ -59,14 +59,7 @@ export async function pass(
   ranking.fetched(url, reply.receivedAt, reply.delay, isFailure(reply.status))
   if (!isEventStream(reply.headers)) await reply.body.linger(clock, PASS_LINGER_MS)
   const learnsFrom = rememberedKey ?? (ask.mayUse === 'public' ? keyOf(ask) : undefined)
-  const response = relayedResponse(
-    ask,
-    reply.status,
-    reply.headers,
-    reply.body,
-    note,
-    clock.now(),
-  ) as Response
+  const response = relayedAnswer(ask, reply.status, reply.headers, reply.body, note, clock.now()) as Answer
   if (learnsFrom === undefined || !learn(context, ask, learnsFrom, reply, since)) reply.body.release()
   if (!SAFE_METHODS.has(method) && reply.status < 400) await invalidate(context, ask, reply)
   return response
@@ -79,10 +72,11 @@ function learn(context: Context, ask: Ask, key: string, reply: OriginResponse, s
   const memory = unshared.recall(key, receivedAt)
   if (memory?.kind === 'large' || status === 206 || status === 304) return false
   const verdict = judgeResponse(ask, reply)
-  // Failures must go back through flights, which hold the herd.
-  if (verdict.kind === 'share' || isFailure(status)) {
-    if (ask.mayUse === 'any') unshared.forget(key)
-  } else if (ask.mayUse === 'any') unshared.remember(key, 'private', verdict.reason, receivedAt)
+  if (ask.mayUse === 'any') {
+    if (isFailure(status)) unshared.failed(key, errorStatus(reply))
+    else if (verdict.kind === 'share') unshared.forget(key)
+    else unshared.remember(key, verdict.reason, receivedAt)
+  }
   if (verdict.kind !== 'share' || isFailure(status) || !isPlain(ask)) return false
   // A copy that stays in this visitor's coding would not suit the next.
   if (field(reply.headers, 'content-encoding') !== undefined) return false
@@ -99,9 +93,7 @@ async function invalidate(
   const own = readTarget(rules, ask.host, ask.hostname, ask.target)
   const addresses = own.objection ? [] : [ask.address]
   for (const name of ['location', 'content-location']) {
-    const value = field(reply.headers, name)
-    const named =
-      value === undefined ? undefined : classifyUrl(rules, URL.parse(value, urlOf(ask))?.href ?? '')
+    const named = askAt(ask, field(reply.headers, name))
     if (named?.hostname === ask.hostname && !named.objection) addresses.push(named.address)
   }
   if (addresses.length === 0) return

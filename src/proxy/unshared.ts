@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import type { Failure } from '../herd/coordinator.js'
 
 const REMEMBER_MS = { private: 10_000, large: 600_000 }
 const MAX_BYTES = 4 * 2 ** 20
@@ -17,13 +18,19 @@ export class Unshared {
     sizeCalculation: (_, key) => key.length + 200,
   })
 
-  remember(key: string, kind: Memory['kind'], reason: string, now: number): void {
+  remember(key: string, reason: string, now: number): void {
+    const kind = reason === 'too-large' ? 'large' : 'private'
     this.#keys.set(key, { kind, reason, until: now + REMEMBER_MS[kind] })
   }
 
   recall(key: string, now: number): Memory | undefined {
     const memory = this.#keys.get(key)
     return memory && now < memory.until ? memory : undefined
+  }
+
+  /** Visitors of a failing page must go back through flights, which hold the herd. One never sent shows nothing. */
+  failed(key: string, failure: Failure): void {
+    if (failure.retryIn === undefined) this.forget(key)
   }
 
   forget(key: string): void {

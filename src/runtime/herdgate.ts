@@ -159,8 +159,9 @@ export class Herdgate implements Control {
     const { config, needRestart } = reloadable(this.#config, readSettings(settings))
     const terms = termsFor(config)
     await this.members.reload(config)
+    // A logger that the program supplied keeps its own level unless the settings ask for a change.
+    if (config.log.level !== this.#config.log.level) this.#log.level = config.log.level
     this.#config = config
-    this.#log.level = config.log.level
     this.#governor.setLimits(this.#limits())
     if (this.#workers > 1) this.#store.reconfigure(terms, memoryShares(config).pages)
     await this.#followWarmSettings()

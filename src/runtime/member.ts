@@ -133,7 +133,6 @@ export class Member implements Members {
     context.config = config
     context.rules = terms.rules
     context.maxBodyBytes = memory.body
-    context.log.level = config.log.level
     context.store.reconfigure(terms, memory.pages)
     context.origin.reconfigure(config.origin)
     context.unshared.clear()

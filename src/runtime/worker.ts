@@ -25,7 +25,10 @@ const calls: WorkerMembers = {
   pages: (limit) => member.pages(limit),
   warm: (url, horizon) => member.warm(url, horizon),
   download: (url, maxBytes) => member.download(url, maxBytes),
-  reload: (config) => member.reload(config),
+  async reload(config) {
+    await member.reload(config)
+    member.context.log.level = config.log.level
+  },
   close: (patience) => (closed ??= member.close(patience)),
 }
 

@@ -6,7 +6,7 @@ import type { Fields } from '../policy/fields.js'
 import { hasValidator, isVolatile, judgeResponse, type Verdict } from '../policy/lifetime.js'
 import { interned } from '../policy/memo.js'
 import type { LifetimeSource } from '../policy/reasons.js'
-import { type Ask, classify, keyOf, madeUpHead, type PageIdentity } from '../policy/request.js'
+import { type Ask, classify, headWith, keyOf, type PageIdentity } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
 import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
@@ -44,7 +44,7 @@ export type Storable = Exclude<Verdict, { kind: 'refuse' }>
 /** Smaller bodies fit in one packet either way. */
 const MIN_COMPRESSED_BYTES = 256
 /** Measured heap for the objects around a page and a rendition, and for each header line's two strings. */
-const PAGE_OVERHEAD = 1400
+const PAGE_OVERHEAD = 1600
 const RENDITION_OVERHEAD = 700
 const LINE_OVERHEAD = 80
 const TAG_OVERHEAD = 48
@@ -58,7 +58,7 @@ export const flightKey = (page: PageIdentity, varySignature: string): string =>
 /** The request that a record was fetched for, as `rules` see it. Undefined if they would not share it. */
 export function askOf(rules: Rules, record: PageRecord): Ask | undefined {
   const peer = { address: record.visitor, secure: record.scheme === 'https' }
-  const ask = classify(rules, madeUpHead(peer, record.target, JSON.parse(record.request)))
+  const ask = classify(rules, headWith('GET', record.target, peer, JSON.parse(record.request)))
   if (ask?.mayUse !== 'any' || ask.head.cookie !== ask.varyingCookies) return undefined
   return keyOf(ask) === keyOf(record) && (record.anonymous || !ask.anonymous) ? ask : undefined
 }

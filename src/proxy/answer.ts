@@ -2,13 +2,11 @@ import { STATUS_CODES } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { Failure } from '../herd/coordinator.js'
 import { type Body, CUT_SHORT, type Reader } from '../origin/body.js'
-import { acceptedCodings, isNotModified, notModifiedHeaders, wantedRange } from '../policy/conditional.js'
+import { isNotModified, notModifiedHeaders, wantedRange } from '../policy/conditional.js'
 import { type Fields, field, without } from '../policy/fields.js'
 import { isFailure } from '../policy/lifetime.js'
 import type { Ask } from '../policy/request.js'
-import { withOwnParameters } from '../policy/stored.js'
 import type { Page } from '../store/page.js'
-import type { Rendition } from '../store/rendition.js'
 import type { Outcome } from './stats.js'
 
 /** How a request was dealt with. */
@@ -18,10 +16,12 @@ export interface Note {
   parameters: string
   /** The named reason. */
   detail?: string
+  /** Whether it came from the store with no wait for the origin. */
+  atOnce?: true
 }
 
 /** An answer, complete but for Connection, whichever way it leaves. */
-export interface Response {
+export interface Answer {
   status: number
   headers: Fields
   /** A Reader must be piped or closed. */
@@ -35,29 +35,14 @@ export interface Response {
 
 export const EMPTY = Buffer.alloc(0)
 
-function fieldLines(fields: Fields): string {
-  let lines = ''
-  for (let at = 0; at < fields.length; at += 2) lines += `${fields[at]}: ${fields[at + 1]}\r\n`
-  return lines
-}
-
-export const headLead = (status: number, fields: Fields): string =>
-  `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'unknown'}\r\n${fieldLines(fields)}`
-
-export const headTail = (fields: Fields, connection?: string): string =>
-  `${fieldLines(fields)}${connection ? `Connection: ${connection}\r\n` : ''}\r\n`
-
-export const serialiseHead = (status: number, fields: Fields, connection?: string): string =>
-  headLead(status, fields) + headTail([], connection)
-
 /** Content-Length comes last: Node garbles a non-ASCII Content-Disposition that follows it. */
 export function finish(
   status: number,
   headers: Fields,
   length: number | string | undefined,
-  body: Response['body'],
+  body: Answer['body'],
   note: Note,
-): Response {
+): Answer {
   const { parameters, detail } = note
   const cacheStatus = `Herdgate${parameters && `; ${parameters}`}${detail ? `; detail=${detail}` : ''}`
   const all = [...headers, 'Cache-Status', cacheStatus]
@@ -65,19 +50,31 @@ export function finish(
   return { status, headers: all, body, note }
 }
 
+/** Undefined unless the visitor has this response already. */
+export function notModifiedAnswer(
+  ask: Ask,
+  status: number,
+  headers: Fields,
+  note: Note,
+  now: number,
+): Answer | undefined {
+  if (!ask.conditions || !isNotModified(ask.head.notable, status, headers, now)) return undefined
+  return finish(304, notModifiedHeaders(headers), undefined, EMPTY, note)
+}
+
 /** Answers conditionals, ranges and HEAD from a body that is all at hand. */
-export function wholeResponse(
+export function wholeAnswer(
   ask: Ask,
   status: number,
   headers: Fields,
   body: Buffer,
   note: Note,
   now: number,
-): Response {
+): Answer {
   const { method, notable } = ask.head
   if (ask.conditions) {
-    if (isNotModified(notable, status, headers, now))
-      return finish(304, notModifiedHeaders(headers), undefined, EMPTY, note)
+    const notModified = notModifiedAnswer(ask, status, headers, note, now)
+    if (notModified) return notModified
     const range = method === 'GET' ? wantedRange(notable, status, headers, body.length) : undefined
     if (range === 'unsatisfiable') {
       return finish(
@@ -104,89 +101,40 @@ export function wholeResponse(
 }
 
 /** Relays a body as it arrives. Undefined if its start is gone. */
-export function relayedResponse(
+export function relayedAnswer(
   ask: Ask,
   status: number,
   headers: Fields,
   body: Body,
   note: Note,
   now: number,
-): Response | undefined {
+): Answer | undefined {
   const length = field(headers, 'content-length')
   const others = length === undefined ? headers : without(headers, (name) => name === 'content-length')
   if (ask.head.method === 'HEAD' || status === 204 || status === 304)
     return finish(status, others, length, EMPTY, note)
-  if (body.state === 'cut') return errorResponse(ask.head.method, CUT_SHORT, note.parameters, now)
+  if (body.state === 'cut') return errorAnswer(ask.head.method, CUT_SHORT, note.parameters, now)
   const { whole } = body
   if (whole) return finish(status, others, whole.length, whole, note)
   const reader = body.reader()
   return reader && finish(status, others, length, reader, note)
 }
 
-export function renditionFor(page: Page, ask: Ask): Rendition {
-  const { renditions } = page
-  if (!page.compressible || (ask.conditions && field(ask.head.notable, 'range') !== undefined))
-    return renditions.identity
-  for (const coding of acceptedCodings(ask.acceptEncoding)) {
-    const rendition = renditions[coding]
-    if (rendition) return rendition
-  }
-  return renditions.identity
-}
-
-export const ageOf = (bornAt: number, now: number): number => Math.max(0, Math.floor((now - bornAt) / 1000))
-
-/** Whole seconds of freshness left, ticking with Age. Negative once stale. */
-function ttlOf({ bornAt, expiry }: Page, now: number): number {
-  const left = Math.floor((expiry.freshUntil - bornAt) / 1000) - ageOf(bornAt, now)
-  return now < expiry.freshUntil ? Math.max(0, left) : Math.min(-1, left)
-}
-
-const ageField = (page: Page, now: number) => ['Age', String(ageOf(page.bornAt, now))]
-const timed = (note: Note, page: Page, now: number): Note => ({
-  ...note,
-  parameters: `${note.parameters}; ttl=${ttlOf(page, now)}`,
-})
-
-export function pageResponse(page: Page, ask: Ask, note: Note, now: number, withheld: Fields = []): Response {
-  const { status } = page
-  const { headers, body } = renditionFor(page, ask)
-  const all = [...withOwnParameters(ask, status, headers), ...withheld, ...ageField(page, now)]
-  const response = wholeResponse(ask, status, all, body, timed(note, page, now), now)
-  response.page = page
-  return response
-}
-
-/** What `pageResponse` adds to a rendition's own fields for a hit on the whole of it. */
-export function hitFields(page: Page, body: Buffer, now: number): Fields {
-  return finish(page.status, ageField(page, now), body.length, body, timed(hitNote(page, now), page, now))
-    .headers
-}
-
-/** For a response that will not be sent. */
-export function discard({ body, tunnel }: Response): void {
+/** For an answer that will not be sent. */
+export function discard({ body, tunnel }: Answer): void {
   tunnel?.destroy()
   if (!Buffer.isBuffer(body)) body.close()
 }
 
-const HIT: Note = { outcome: 'hit', parameters: 'hit' }
-const STALE: Note = { outcome: 'stale', parameters: 'hit', detail: 'stale-while-revalidate' }
-const PURGED: Note = { outcome: 'stale', parameters: 'hit', detail: 'purge-grace' }
-
-export function hitNote(page: Page, now: number): Note {
-  if (now < page.expiry.freshUntil) return HIT
-  return page.purgedAt === undefined ? STALE : PURGED
-}
-
 /** An answer of Herdgate's own, which no cache may keep. */
-export function ownResponse(
+export function ownAnswer(
   method: string,
   status: number,
   text: string,
   note: Note,
   now: number,
   extra: Fields = [],
-): Response {
+): Answer {
   const body = Buffer.from(`${text}\n`)
   const headers = [
     'Date',
@@ -200,15 +148,15 @@ export function ownResponse(
   return finish(status, headers, body.length, method === 'HEAD' ? EMPTY : body, note)
 }
 
-export function errorResponse(
+export function errorAnswer(
   method: string,
   failure: Pick<Failure, 'status' | 'reason' | 'retryIn'>,
   parameters: string,
   now: number,
-): Response {
+): Answer {
   const { status, reason, retryIn = 1000 } = failure
   const retry = status === 503 || status === 429 ? ['Retry-After', String(Math.ceil(retryIn / 1000))] : []
   const text = `${status} ${STATUS_CODES[status] ?? 'Error'} (${reason})`
   const outcome = isFailure(status) ? 'error' : 'refused'
-  return ownResponse(method, status, text, { outcome, parameters, detail: reason }, now, retry)
+  return ownAnswer(method, status, text, { outcome, parameters, detail: reason }, now, retry)
 }

@@ -1,0 +1,42 @@
+import { validateHeaderName, validateHeaderValue } from 'node:http'
+import type { Duplex, Writable } from 'node:stream'
+import { type Fields, field } from '../policy/fields.js'
+import type { RequestHead } from '../policy/request.js'
+import type { Answer } from '../proxy/answer.js'
+
+/** One request that a server has parsed, and the way back to its client, in either version of HTTP. */
+export interface Call {
+  readonly head: RequestHead
+  /** HTTP/1.0 needs no Host, and knows no Expect. */
+  readonly isHttp10: boolean
+  /** Fails if the body is cut short. */
+  readonly body: AsyncIterable<Buffer>
+  /** It closes when the answer has been sent or the client has gone. */
+  readonly sink: Writable
+  /** The client's connection, if this request may take it over. */
+  readonly tunnel?: Duplex
+  /** The answer, if the lane has it already. */
+  readonly prepared?: Answer
+  isGone(): boolean
+  writeInterim(status: number, headers: Fields): void
+  write(answer: Answer, mayKeepAlive: boolean): void
+}
+
+/** Older llhttp lets a space into a name, and nghttp2 control characters into a value. No origin should see them. */
+export function isWellFormed({ target, headers }: RequestHead): boolean {
+  try {
+    for (let at = 0; at < headers.length; at += 2) {
+      validateHeaderName(headers[at] as string)
+      validateHeaderValue(headers[at] as string, headers[at + 1] as string)
+    }
+    return /^[!-\xff]+$/.test(target)
+  } catch {
+    return false
+  }
+}
+
+/** RFC 9110 §10.1.1. It is the test that Node's HTTP/1 server makes before it sends a 100. */
+export function expectsTheUnknown({ headers }: RequestHead): boolean {
+  const expectation = field(headers, 'expect')
+  return expectation !== undefined && !/\b100-continue\b/i.test(expectation)
+}
