@@ -1,15 +1,18 @@
 import assert from 'node:assert/strict'
+import { isDeepStrictEqual } from 'node:util'
 import fc from 'fast-check'
 import t from 'tap'
 import { parseConfig, parseConfigText } from '../../dist/config/load.js'
 import { rulesFor } from '../../dist/config/presets.js'
 import { acceptedCodings, isNotModified, wantedRange } from '../../dist/policy/conditional.js'
+import { CookieNames } from '../../dist/policy/cookie-names.js'
+import { readCookies } from '../../dist/policy/cookies.js'
 import { field } from '../../dist/policy/fields.js'
 import { sharedHeaders } from '../../dist/policy/forwarding.js'
 import { parseHttpDate } from '../../dist/policy/http-date.js'
 import { judgeResponse } from '../../dist/policy/lifetime.js'
 import { purgeScope } from '../../dist/policy/purge-request.js'
-import { classify, classifyUrl, madeUpHead } from '../../dist/policy/request.js'
+import { classify, classifyUrl, headWith } from '../../dist/policy/request.js'
 import { withOwnParameters } from '../../dist/policy/stored.js'
 import { seal, unseal } from '../../dist/store/envelope.js'
 import { fuzzing } from '../support/fuzzing.js'
@@ -25,7 +28,7 @@ const rules = rulesFor(
 const askFor = (target, headers = []) =>
   classify(
     rules,
-    madeUpHead({ address: '127.0.0.1', secure: false }, target, ['Host', 'shop.test', ...headers]),
+    headWith('GET', target, { address: '127.0.0.1', secure: false }, ['Host', 'shop.test', ...headers]),
   )
 
 const printable = fc.integer({ min: 33, max: 255 }).map((code) => String.fromCharCode(code))
@@ -256,3 +259,13 @@ holds('any settings file works or names its line', yaml, (text) => {
     assert.match(error.message, /^herdgate\.yaml:\d+: /)
   }
 })
+
+holds(
+  'the cookie names that have been seen never change how a header is read',
+  soup('_ga', '_ga_X', '_gid', 'pll_language', 'session', '_ga=1', '_gid=2', '=', ';', '; ', ' ', ','),
+  (header) =>
+    isDeepStrictEqual(
+      readCookies(rules, header),
+      readCookies({ ...rules, seenIgnored: new CookieNames() }, header),
+    ),
+)

@@ -85,6 +85,72 @@ t.test('over HTTP/2 a cut body is an error, and a visitor who leaves frees the o
   }
 })
 
+t.test('over HTTP/2 an upload that is broken off is not passed on as whole', async (t) => {
+  const { origin, proxy, request, h2 } = await secureSite(t, [{ body: 'placed' }])
+  const abort = new AbortController()
+  const stream = request('/order', { ':method': 'POST' }, { signal: abort.signal }).on('error', () => {})
+  await new Promise((resolve) => stream.write('quantity=1', resolve))
+  await h2('/later')
+  abort.abort()
+  await until(() => proxy.context.tally.counts().requests.refused + origin.seen.length === 2)
+  t.same(origin.seen, ['GET /later'])
+})
+
+t.test('over HTTP/2 an early answer arrives whole, and the rest of its upload is declined', async (t) => {
+  const { proxy, origin, request } = await secureSite(t, [])
+  const page = randomBytes(300_000)
+  origin.server
+    .removeAllListeners('request')
+    .on('request', (_, response) => response.writeHead(413, { 'content-length': page.length }).end(page))
+  const stream = request('/upload', { ':method': 'POST' })
+  stream.write(Buffer.alloc(200_000))
+  const parts = []
+  stream.on('data', (part) => parts.push(part))
+  await once(stream, 'end')
+  t.ok(Buffer.concat(parts).equals(page))
+  await until(() => stream.closed)
+  t.equal(stream.rstCode, 0)
+  t.equal(proxy.context.tally.counts().requests.pass, 1)
+})
+
+t.test('HTTP/2 answers Expect, CONNECT and a status that has no body', async (t) => {
+  const { h2, request } = await secureSite(t, ({ url }) => ({
+    status: url === '/reset' ? 205 : 200,
+    body: 'tea',
+  }))
+  const upload = request('/', { ':method': 'POST', expect: '100-continue' })
+  await once(upload, 'continue')
+  t.equal(String(await buffer(upload.end('a=1'))), 'tea')
+  t.equal((await h2('/', { expect: 'miracles' })).status, 417)
+  t.equal((await h2(undefined, { ':method': 'CONNECT' }, 'x')).status, 405)
+  t.has(await h2('/reset'), { status: 205, bytes: Buffer.alloc(0) })
+})
+
+t.test('an HTTP/2 stream is timed while its client holds it up, and not while the origin does', async (t) => {
+  let response
+  const { proxy, clock, request, h2 } = await secureSite(t, ({ url }, outgoing) => {
+    if (url === '/first') return {}
+    response = outgoing.writeHead(200)
+    response.write('half')
+  })
+  const { connections } = proxy.herdgate.members.front
+  const added = t.capture(connections, 'add', connections.add)
+  await h2('/first')
+  const opened = once(added().at(-1).args[0].session, 'stream')
+  const client = request('/', { cookie: 'a=1' })
+  const [stream] = await opened
+  await proxy.stream()
+  await once(client, 'data')
+  clock.advance(1000)
+  t.notOk(stream.timeout)
+
+  client.pause()
+  response.write(Buffer.alloc(2 ** 20))
+  await until(() => client.readableLength >= client.readableHighWaterMark && stream.writableLength > 0)
+  clock.advance(1000)
+  t.equal(stream.timeout, 60_000)
+})
+
 t.test('a reload brings a new certificate', async (t) => {
   const { origin, proxy, trust } = await secureSite(t, [{}])
   const renewed = await certificate(t, 'shop.test')

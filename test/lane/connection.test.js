@@ -1,12 +1,21 @@
+import { spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
+import { readdirSync } from 'node:fs'
+import { buffer } from 'node:stream/consumers'
 import t from 'tap'
 import { rawClient, rawExchange } from '../support/client.js'
 import { CACHEABLE } from '../support/origin.js'
-import { site } from '../support/proxy.js'
+import { scratchDirectory, site } from '../support/proxy.js'
 import { splitResponses } from '../support/responses.js'
 import { barrier, times, until } from '../support/waiting.js'
 
 const get = (path, lines = '') => `GET ${path} HTTP/1.1\r\nHost: shop.test\r\n${lines}\r\n`
+
+const EARLY_CLIENT = `
+  const [, port, text, directory] = process.argv
+  const socket = require('node:net').connect(port, '127.0.0.1')
+  socket.write(text, () => require('node:fs').writeFileSync(directory + '/sent', ''))
+  socket.pipe(process.stdout)`
 
 async function laneSite(t, script) {
   const parts = await site(t, script)
@@ -144,4 +153,32 @@ t.test('a request that is repeated on its connection obeys a purge and new rules
     splitResponses(client.received, []).map(({ body }) => body),
     ['v1', 'v1', 'v2', 'v3'],
   )
+})
+
+t.test('a hit on a connection that is opened for it alone needs no socket, whatever its size', async (t) => {
+  const large = randomBytes(6e6).toString('hex')
+  const { proxy, origin } = await laneSite(t, ({ url }) => ({
+    headers: CACHEABLE,
+    body: url === '/large' ? large : url,
+  }))
+  const { connections } = proxy.herdgate.members.front
+  const sockets = t.capture(connections, 'add', connections.add)
+  // Sent by another process while this one is blocked, so that the request is there before it is accepted.
+  const exchange = async (text) => {
+    const directory = scratchDirectory(t)
+    const child = spawn(process.execPath, ['-e', EARLY_CLIENT, new URL(proxy.url).port, text, directory])
+    while (readdirSync(directory).length === 0);
+    return splitResponses(String(await buffer(child.stdout)), []).map(({ body }) => body)
+  }
+  const last = (path, lines = '') => get(path, `Connection: close\r\n${lines}`)
+  for (const path of ['/a', '/large']) await proxy.get(path)
+  sockets()
+
+  t.same(await exchange(last('/a')), ['/a'])
+  t.equal(sockets().length, 0)
+  t.ok((await exchange(last('/large')))[0] === large, 'what the kernel does not take at once follows')
+  t.same(await exchange(last('/b')), ['/b'])
+  t.same(await exchange(last('/a', 'Cookie: session=1\r\n')), ['/a'])
+  t.same(await exchange(get('/a') + last('/b')), ['/a', '/b'])
+  t.same(origin.seen, ['GET /a', 'GET /large', 'GET /b', 'GET /a'])
 })

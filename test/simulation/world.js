@@ -8,9 +8,9 @@ import { Hub } from '../../dist/cluster/hub.js'
 import { parseConfig } from '../../dist/config/load.js'
 import { Governor } from '../../dist/herd/governor.js'
 import { field } from '../../dist/policy/fields.js'
-import { classify, madeUpHead } from '../../dist/policy/request.js'
+import { classify, headWith } from '../../dist/policy/request.js'
 import { answer, hit } from '../../dist/proxy/gate.js'
-import { hitNote, pageResponse } from '../../dist/proxy/response.js'
+import { hitNote, pageAnswer } from '../../dist/proxy/page-answer.js'
 import { Member, termsFor } from '../../dist/runtime/member.js'
 import { shelfOn } from '../../dist/store/copies.js'
 import { PageStore } from '../../dist/store/page-store.js'
@@ -227,11 +227,14 @@ export class World {
       ...(cookies.length > 0 ? ['Cookie', cookies.join('; ')] : []),
     ]
     const { context } = this.#pick(this.members)
-    const ask = classify(context.rules, madeUpHead({ address: '203.0.113.1', secure: false }, path, headers))
+    const ask = classify(
+      context.rules,
+      headWith('GET', path, { address: '203.0.113.1', secure: false }, headers),
+    )
     this.#visits.add(visit)
     const page = hit(context, ask, visit.at)
     const response = page
-      ? pageResponse(page, ask, hitNote(page, visit.at), visit.at)
+      ? pageAnswer(page, ask, hitNote(page, visit.at), visit.at)
       : await answer(context, ask, { isGone: () => visit.gone })
     const fetch = this.#fetches[field(response.headers, 'x-fetch')]
     const { outcome, detail } = response.note

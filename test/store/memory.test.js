@@ -23,6 +23,29 @@ t.test('a crawl stays within maxMemory and does not push out a hot page', async 
   t.match((await proxy.get('/0')).cache, /uri-miss/)
 })
 
+t.test(
+  'a page that is hit by shortcut outlasts pages and variants that were asked for since its first hit',
+  async (t) => {
+    const { proxy } = await site(t, [{ headers: CACHEABLE, body: Buffer.alloc(100_000) }], {
+      cache: { maxMemory: '16MB' },
+      cookies: { vary: ['currency'] },
+    })
+    const outcomes = new Set()
+    await proxy.get('/hot')
+    const visit = async () => outcomes.add((await proxy.get('/hot', { connection: 'keep-alive' })).cache)
+    for (let index = 0; index < 70; index++) {
+      await visit()
+      await proxy.get('/hot', { cookie: `currency=${index}` })
+    }
+    for (let index = 0; index < 300; index++) {
+      await visit()
+      await proxy.get(`/${index}`)
+      await proxy.get(`/${index}`)
+    }
+    t.match([...outcomes], { length: 1, 0: /; hit/ })
+  },
+)
+
 t.test('keys, headers, encodings and bodies in flight all count', async (t) => {
   let building
   const { proxy } = await site(t, ({ url }, response) => {

@@ -1,0 +1,123 @@
+// Two proxies live through the same history. Visitors of one ask it to close their connection, and so never
+// take a shortcut.
+import assert from 'node:assert/strict'
+import fc from 'fast-check'
+import t from 'tap'
+import { manualClock } from '../support/clock.js'
+import { fuzzing } from '../support/fuzzing.js'
+import { scriptedOrigin } from '../support/origin.js'
+import { site, testProxy } from '../support/proxy.js'
+import { barrier } from '../support/waiting.js'
+
+const PAGES = {
+  '/declared': { 'cache-control': 'max-age=12, stale-while-revalidate=3', 'surrogate-key': 'sale' },
+  '/supplied': {},
+  '/varies': { 'cache-control': 'max-age=12', vary: 'X-Lang' },
+}
+const settings = (url, ttl) => ({ origin: url, preset: 'wordpress', routes: [{ path: '/supplied', ttl }] })
+
+async function twin(t, connection) {
+  const clock = manualClock(Date.UTC(2027, 0, 1))
+  const origin = await scriptedOrigin(t, ({ url, headers, number }) => ({
+    headers: { 'content-type': 'text/html', ...PAGES[url.split('?')[0]] },
+    body: `${number} ${url} ${JSON.stringify({ ...headers, connection: '' })}`.repeat(3),
+  }))
+  const proxy = await testProxy(t, settings(origin.url, '11s'), clock)
+  const acts = {
+    async visit({ path, method, headers }) {
+      const reply = await proxy.get(path, { connection, ...headers }, { method })
+      return { status: reply.status, headers: { ...reply.headers, connection: '' }, body: reply.body }
+    },
+    wait: (ms) => clock.advance(ms),
+    dice: (dice) => void Object.assign(clock, { dice }),
+    purge: (purge) => proxy.herdgate.purge(purge),
+    reload: (ttl) => proxy.reload(settings(origin.url, ttl)),
+  }
+  return {
+    proxy,
+    async act([name, detail]) {
+      const result = await acts[name](detail)
+      await proxy.settled()
+      return { result, fetches: origin.seen.length, counts: proxy.context.tally.counts().requests }
+    },
+  }
+}
+
+const mostly = (usual, ...others) =>
+  fc.oneof({ weight: 3, arbitrary: fc.constant(usual) }, fc.constantFrom(...others))
+const visit = fc.record({
+  path: mostly('/declared', '/supplied', '/varies', '/varies', '/declared?utm_source=a', '/declared?page=2'),
+  method: mostly('GET', 'GET', 'GET', 'HEAD'),
+  headers: fc.oneof(
+    fc.constantFrom({}, { cookie: '_ga=1; _gid=2' }, { 'x-lang': 'fr' }),
+    fc.constantFrom(
+      { 'accept-encoding': 'gzip' },
+      { 'accept-encoding': 'br, gzip' },
+      { 'user-agent': 'Android' },
+      { 'x-forwarded-proto': 'https' },
+      { host: 'other.test' },
+      { cookie: '_ga=1; session=2' },
+      { cookie: '_ga=1; pll_language=fr' },
+      { authorization: 'Basic YTpi' },
+      { 'x-wp-nonce': '1' },
+      { 'if-none-match': '*' },
+      { range: 'bytes=0-9' },
+    ),
+  ),
+})
+const purge = fc
+  .tuple(
+    fc.constantFrom({ all: true }, { tags: ['sale'] }, { addresses: ['shop.test/declared'] }),
+    fc.boolean(),
+  )
+  .map(([scope, hard]) => ({ ...scope, hard }))
+const act = (name, weight, detail) => ({ weight, arbitrary: fc.tuple(fc.constant(name), detail) })
+const step = fc.oneof(
+  act('visit', 80, visit),
+  act('wait', 10, fc.constantFrom(1, 499, 1000, 2500)),
+  act('dice', 1, fc.constantFrom(0, 0.9)),
+  act('purge', 2, purge),
+  act('reload', 1, fc.constantFrom('2s', '11s')),
+)
+
+t.test('a shortcut gives the answer that the gate would', { timeout: 0 }, async (t) => {
+  const [short, long] = [await twin(t, 'keep-alive'), await twin(t, 'close')]
+  const { shortcuts } = short.proxy.herdgate.members.front
+  const takes = t.capture(shortcuts, 'take', shortcuts.take)
+  const steps = fc.sample(step, fuzzing(2500))
+  for (const [index, next] of steps.entries())
+    assert.deepEqual(await short.act(next), await long.act(next), `step ${index}: ${JSON.stringify(next)}`)
+  const taken = takes().filter(({ returned }) => returned).length
+  t.ok(taken > steps.length / 10, `${taken} shortcuts were taken`)
+})
+
+t.test('hits by shortcut are ranked, start an early refresh, and use a new coding', async (t) => {
+  const hold = barrier()
+  const page = {
+    headers: { 'cache-control': 'max-age=60', 'content-type': 'text/html' },
+    body: 'tea '.repeat(99),
+  }
+  const { proxy, origin, clock } = await site(t, [{ ...page, after: hold }, page])
+  const get = () => proxy.get('/', { connection: 'keep-alive', 'accept-encoding': 'br' })
+  const { store } = proxy.context
+  const first = get()
+  await hold.reached
+  clock.advance(1000)
+  hold.open()
+  await first
+  await proxy.settled()
+  const [stored] = store.peek('shop.test/')
+  const { br } = stored.renditions
+  stored.renditions.br = undefined
+  for (const _ of [1, 2]) t.equal((await get()).headers['content-encoding'], undefined)
+  stored.addCoding('br', br.body)
+  store.recoded(stored)
+  for (const _ of [1, 2, 3]) t.equal((await get()).headers['content-encoding'], 'br')
+  t.equal(Math.round((await proxy.herdgate.pages(1))[0].requestRate * 60), 6)
+
+  clock.advance(56_000)
+  clock.dice = 0.999
+  await get()
+  await proxy.settled()
+  t.equal(origin.seen.length, 2)
+})
