@@ -49,6 +49,11 @@ async function time(name, rounds, work) {
   }
 }
 
+const node =
+  (...args) =>
+  () =>
+    execFileSync(process.execPath, args)
+
 const call = (path, body) => async () => {
   const response = await fetch(proxy.adminUrl + path, body && { method: 'POST', body: JSON.stringify(body) })
   const text = await response.text()
@@ -66,9 +71,13 @@ for (const path of ['/api/status', '/metrics', '/api/pages', '/api/insights'])
   await time(path, ROUNDS, call(path))
 
 await proxy.close()
-await time('start from disk', 1, async () => {
-  proxy = await startProxy(settings)
-})
+// In a process of its own, as after a restart: this one has the first proxy's garbage to collect.
+const restart = `
+  const { startProxy } = await import(${JSON.stringify(import.meta.resolve('../dist/index.js'))})
+  const proxy = await startProxy(${JSON.stringify(settings)})
+  process.exit((await proxy.status()).store.pages === ${PAGES} ? 0 : 1)`
+await time('start from disk', 1, node('--input-type=module', '-e', restart))
+proxy = await startProxy(settings)
 await time('purge one URL', 1, call('/api/purge', { urls: 'http://shop.test/product/1/', hard: true }))
 await time('purge a tenth by tag', 1, call('/api/purge', { tags: 'tenth', hard: true }))
 await time('purge all', 1, call('/api/purge', { all: true, hard: true }))
@@ -76,10 +85,6 @@ await proxy.close()
 origin.close()
 
 const file = (path) => fileURLToPath(new URL(path, import.meta.url))
-const node =
-  (...args) =>
-  () =>
-    execFileSync(process.execPath, args)
 await time('node, doing nothing', ROUNDS, node('-e', ''))
 await time('herdgate --version', ROUNDS, node(file('../dist/cli/main.js'), '--version'))
 await time(
