@@ -13,7 +13,7 @@ export interface Call {
   readonly body: AsyncIterable<Buffer>
   /** It closes when the answer has been sent or the client has gone. */
   readonly sink: Writable
-  /** The client's connection, if this request may take it over. */
+  /** The client's connection, which an answer that switches protocols takes over. HTTP/2 has no such answers. */
   readonly tunnel?: Duplex
   /** The answer, if the lane has it already. */
   readonly prepared?: Answer
@@ -36,7 +36,8 @@ export function isWellFormed({ target, headers }: RequestHead): boolean {
 }
 
 /** RFC 9110 §10.1.1. It is the test that Node's HTTP/1 server makes before it sends a 100. */
-export function expectsTheUnknown({ headers }: RequestHead): boolean {
+export function expectationOf({ headers }: RequestHead): 'continue' | 'unknown' | undefined {
   const expectation = field(headers, 'expect')
-  return expectation !== undefined && !/\b100-continue\b/i.test(expectation)
+  if (expectation === undefined) return undefined
+  return /\b100-continue\b/i.test(expectation) ? 'continue' : 'unknown'
 }

@@ -8,7 +8,7 @@ import { type Ask, classify } from '../policy/request.js'
 import { type Answer, discard } from '../proxy/answer.js'
 import { answer, hit, type Refusal, refuse } from '../proxy/gate.js'
 import { hitNote, pageAnswer } from '../proxy/page-answer.js'
-import { type Call, expectsTheUnknown, isWellFormed } from './call.js'
+import { type Call, expectationOf, isWellFormed } from './call.js'
 
 /** Undefined for a stream of unknown length. */
 function sizeOf({ body, headers }: Answer): number | undefined {
@@ -50,7 +50,7 @@ export class Handler {
   #admit({ head, isHttp10 }: Call): Ask | Refusal {
     if (head.method === 'CONNECT') return { status: 405, reason: 'method' }
     if (!isWellFormed(head)) return { status: 400, reason: 'bad-request' }
-    if (!isHttp10 && expectsTheUnknown(head)) return { status: 417, reason: 'bad-request' }
+    if (!isHttp10 && expectationOf(head) === 'unknown') return { status: 417, reason: 'bad-request' }
     const lacksHost = !isHttp10 && field(head.headers, 'host') === undefined
     return (!lacksHost && classify(this.#lane.context.rules, head)) || { status: 400, reason: 'bad-host' }
   }

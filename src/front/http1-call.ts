@@ -41,9 +41,7 @@ export class Http1Call implements Call {
   ) {
     const { socket, method, rawHeaders, headers, httpVersion } = body
     const bridge = socket instanceof Bridge ? socket : undefined
-    const peer = bridge?.peer ?? new SocketPeer(socket)
-    // Once the socket has closed, its address can no longer be had.
-    void peer.address
+    const peer = (bridge?.peer ?? new SocketPeer(socket)).remember()
     const upgrade = (body as Http1Request).upgrade ? headers.upgrade : undefined
     this.head = headWith(method as string, target, peer, endToEnd(rawHeaders), hasBody(body), upgrade)
     this.isHttp10 = httpVersion === '1.0'

@@ -1,9 +1,18 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2'
+import { Readable } from 'node:stream'
 import { eachField, endToEnd, type Fields, field, without } from '../policy/fields.js'
 import { headWith, type RequestHead } from '../policy/request.js'
 import type { Peer } from '../policy/traits.js'
 import type { Answer } from '../proxy/answer.js'
 import type { Call } from './call.js'
+
+/** A larger body is written in slices, so that a slow reader can be told from a stalled one. */
+const MAX_UNSLICED_BYTES = 256 * 1024
+const SLICE_BYTES = 64 * 1024
+
+function* slicesOf(body: Buffer): Generator<Buffer> {
+  for (let at = 0; at < body.length; at += SLICE_BYTES) yield body.subarray(at, at + SLICE_BYTES)
+}
 
 /** HTTP/2 names the host in a pseudo-header, and may split Cookie into crumbs (RFC 9113 §8.2.3, §8.3.1). */
 function requestFields(raw: Fields, { ':authority': authority, cookie }: IncomingHttpHeaders): string[] {
@@ -71,14 +80,27 @@ export class Http2Call implements Call {
 
   write({ status, headers, body }: Answer): void {
     const { sink } = this
-    // The rest of an upload is not wanted once the answer is complete (RFC 9113 §8.1).
-    if (this.head.hasBody) sink.once('finish', () => setImmediate(() => sink.close()))
+    this.#finishReading()
     const isWhole = Buffer.isBuffer(body)
     sink.respond(responseHeaders(status, headers), { endStream: isWhole && body.length === 0 })
     // Node itself ends the stream after a head that can have no body, such as a 205's.
     if (sink.writableEnded) {
       if (!isWhole) body.close()
-    } else if (isWhole) sink.end(body)
-    else body.pipe(sink, () => sink.destroy(new Error('incomplete')))
+    } else if (!isWhole) body.pipe(sink, () => sink.destroy(new Error('incomplete')))
+    else if (body.length <= MAX_UNSLICED_BYTES) sink.end(body)
+    else Readable.from(slicesOf(body)).pipe(sink)
+  }
+
+  /** Node never destroys a stream that has unread bytes, and resets one that was never read before its end has left. */
+  #finishReading(): void {
+    const { sink } = this
+    const declineTheRest = () => {
+      sink.removeAllListeners('readable').resume()
+      // RFC 9113 §8.1
+      setImmediate(() => sink.state.remoteClose || sink.close())
+    }
+    if (sink.endAfterHeaders) sink.resume()
+    else if (sink.writableFinished) declineTheRest()
+    else sink.once('finish', declineTheRest)
   }
 }

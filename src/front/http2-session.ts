@@ -5,11 +5,23 @@ import {
   type ServerHttp2Stream,
 } from 'node:http2'
 import type { Socket } from 'node:net'
-import { limitStall, type Occupant } from '../lane/connections.js'
+import { type Occupant, TIMEOUTS } from '../lane/connections.js'
 import { SocketPeer } from '../lane/peer.js'
 import type { Fields } from '../policy/fields.js'
-import type { Call } from './call.js'
+import { type Call, expectationOf } from './call.js'
 import { Http2Call } from './http2-call.js'
+
+/** For how many sweeps the same bytes have waited to be sent. */
+interface Stall {
+  bytes: number
+  sweeps: number
+}
+
+/** How far an upload may run ahead. The protocol's 64 KB would allow little more than 1 MB a second over 50 ms. */
+export const STREAM_WINDOW_BYTES = 256 * 1024
+const SESSION_WINDOW_BYTES = 4 * STREAM_WINDOW_BYTES
+/** Node goes on counting a cancelled stream's unsent bytes against its session, until it refuses all streams. */
+const MAX_CANCELLED = 200
 
 const ignore = () => {}
 
@@ -18,24 +30,26 @@ export class Http2Session implements Occupant {
   readonly used = true
   readonly closing = false
   quietSweeps = 0
-  readonly #streams = new Set<ServerHttp2Stream>()
+  #cancelled = 0
+  readonly #streams = new Map<ServerHttp2Stream, Stall | undefined>()
 
   constructor(
     readonly socket: Socket,
     private readonly session: ServerHttp2Session,
     handle: (call: Call) => void,
   ) {
-    const peer = new SocketPeer(socket)
-    // Once the socket has closed, its address can no longer be had.
-    void peer.address
+    const peer = new SocketPeer(socket).remember()
+    session.setLocalWindowSize(SESSION_WINDOW_BYTES)
+    // Node leaves out the streams that are closed but not yet destroyed.
+    socket.once('close', () => session.destroy())
     session.on(
       'stream',
       (stream: ServerHttp2Stream, parsed: IncomingHttpHeaders, _: number, raw?: Fields) => {
         this.quietSweeps = 0
-        this.#streams.add(stream)
-        stream.on('error', ignore).on('close', () => this.#streams.delete(stream))
+        this.#streams.set(stream, undefined)
+        stream.on('error', ignore).on('close', () => this.#forget(stream))
         const call = new Http2Call(stream, peer, parsed, raw as Fields)
-        if (parsed.expect?.toLowerCase() === '100-continue') call.writeInterim(100, [])
+        if (expectationOf(call.head) === 'continue') call.writeInterim(100, [])
         handle(call)
       },
     )
@@ -45,12 +59,36 @@ export class Http2Session implements Occupant {
     return this.#streams.size > 0
   }
 
-  /** One stalled stream must not hold its page, or those who share its body, for as long as its session lives. */
+  /**
+   * One stalled stream must not hold its page, or those who share its body, for as long as its session lives.
+   * Node's own timer takes any traffic on the session for a stream's progress.
+   */
   sweep(): void {
-    for (const stream of this.#streams) limitStall(stream, () => stream.close(constants.NGHTTP2_CANCEL))
+    for (const [stream, known] of this.#streams) {
+      const bytes = stream.writableLength
+      const stall = known ?? this.#watch(stream)
+      stall.sweeps = bytes > 0 && bytes === stall.bytes ? stall.sweeps + 1 : 0
+      stall.bytes = bytes
+      if (stall.sweeps >= TIMEOUTS.stalled) stream.close(constants.NGHTTP2_CANCEL)
+    }
   }
 
   drain(): void {
     this.session.close()
+  }
+
+  #forget(stream: ServerHttp2Stream): void {
+    this.#streams.delete(stream)
+    const wasCut = stream.headersSent && (Boolean(stream.rstCode) || !stream.writableFinished)
+    if (wasCut && ++this.#cancelled === MAX_CANCELLED) this.drain()
+  }
+
+  #watch(stream: ServerHttp2Stream): Stall {
+    const stall = { bytes: 0, sweeps: 0 }
+    this.#streams.set(stream, stall)
+    stream.on('drain', () => {
+      stall.sweeps = 0
+    })
+    return stall
   }
 }

@@ -5,7 +5,7 @@ import type { Config } from '../config/schema.js'
 import type { Connections, Occupant } from '../lane/connections.js'
 import type { Call } from './call.js'
 import { MAX_REQUEST_HEAD_BYTES } from './http-server.js'
-import { Http2Session } from './http2-session.js'
+import { Http2Session, STREAM_WINDOW_BYTES } from './http2-session.js'
 
 const MAX_STREAMS = 128
 const MAX_HEADER_LINES = 1000
@@ -21,9 +21,13 @@ const pairOf = (socket: Socket) => `${socket.remoteAddress} ${socket.remotePort}
 /** Ends TLS and sorts its connections by protocol. Handshakes and HTTP/2 sessions count as connections too. */
 export function createTlsServer(config: Config, connections: Connections, protocols: Protocols): Server {
   const http2 = createHttp2Server({
-    settings: { maxConcurrentStreams: MAX_STREAMS, maxHeaderListSize: MAX_REQUEST_HEAD_BYTES },
-    // Node counts a queued body against the session, though here it is the store's memory and not a copy.
-    maxSessionMemory: Math.ceil((MAX_STREAMS * config.cache.maxPageSize) / 1e6),
+    settings: {
+      maxConcurrentStreams: MAX_STREAMS,
+      maxHeaderListSize: MAX_REQUEST_HEAD_BYTES,
+      initialWindowSize: STREAM_WINDOW_BYTES,
+    },
+    // In MB, and more than its streams ever queue. Node counts those bytes, though they are the store's and no copy.
+    maxSessionMemory: MAX_STREAMS,
     maxHeaderListPairs: MAX_HEADER_LINES,
     maxSendHeaderBlockLength: MAX_RESPONSE_BLOCK_BYTES,
   })

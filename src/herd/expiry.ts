@@ -12,7 +12,7 @@ export interface Expiry {
   downUntil: number
 }
 
-export interface Spans {
+interface Spans {
   fresh: number
   staleWhileRevalidate: number
   staleIfError: number
@@ -32,7 +32,7 @@ export function expiryFrom(storedAt: number, spans: Spans, shortening: number): 
   }
 }
 
-export type Reuse = 'fresh' | 'refresh-early' | 'stale' | 'dead'
+type Reuse = 'fresh' | 'refresh-early' | 'stale' | 'dead'
 
 /** The most that -ln(u) can be, since a double in (0, 1] that is 1 less another is at least 2^-53. */
 const LONGEST_DRAW = 37

@@ -1,11 +1,11 @@
 import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import { Duplex } from 'node:stream'
-import type { Peer } from '../policy/traits.js'
 import { type Answer, discard } from '../proxy/answer.js'
+import type { SocketPeer } from './peer.js'
 
 interface Owner {
-  readonly peer: Peer
+  readonly peer: SocketPeer
   readonly socket: Socket
   /** The HTTP server wants more bytes, or has finished a response. */
   proceed(): void
@@ -14,7 +14,10 @@ interface Owner {
 
 type Done = (error?: Error | null) => void
 
-/** What the HTTP server takes for the client's socket. It gets only the bytes that the lane gives it. */
+/**
+ * What the HTTP server takes for the client's socket. It gets only the bytes that the lane gives it.
+ * The server also works on a real socket, which is what the lane is tested against.
+ */
 export class Bridge extends Duplex {
   /** Responses that the server has begun and not finished. */
   unanswered = 0
@@ -31,7 +34,7 @@ export class Bridge extends Duplex {
     super({ decodeStrings: false })
   }
 
-  get peer(): Peer {
+  get peer(): SocketPeer {
     return this.owner.peer
   }
 

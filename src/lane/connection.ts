@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net'
 import type { Fields } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
-import type { Peer } from '../policy/traits.js'
+import { returnsParameters } from '../policy/stored.js'
 import { discard, EMPTY, type Note } from '../proxy/answer.js'
 import { answer, hit } from '../proxy/gate.js'
 import { hitNote } from '../proxy/page-answer.js'
@@ -27,7 +27,7 @@ const HALF_CLOSE_MS = 100
  * or the server writes them.
  */
 export class Connection implements Occupant {
-  readonly peer: Peer
+  readonly peer: SocketPeer
   readonly #lane: Lane
   readonly #writer: Writer
   #handover: Handover | undefined
@@ -50,7 +50,7 @@ export class Connection implements Occupant {
   #proceeding = false
   quietSweeps = 0
   closing = false
-  #answeredAny = false
+  #askedAny = false
 
   constructor(
     lane: Lane,
@@ -71,7 +71,7 @@ export class Connection implements Occupant {
   }
 
   get used(): boolean {
-    return this.#answeredAny || (this.#handover?.bridge.requests ?? 0) > 0
+    return this.#askedAny || (this.#handover?.bridge.requests ?? 0) > 0
   }
 
   get busy(): boolean {
@@ -81,7 +81,7 @@ export class Connection implements Occupant {
 
   /** `bytes` may be overwritten once this returns. */
   receive(bytes: Buffer, length: number): void {
-    if (this.closing) return
+    if (this.closing || this.socket.destroyed) return
     this.flush()
     this.quietSweeps = 0
     this.#pipelined = true
@@ -171,8 +171,8 @@ export class Connection implements Occupant {
       this.#toServer().beginUnknown()
       return at
     }
-    if (!this.#answeredAny) this.#lane.expectsOneShots = !head.shape.keepAlive
-    this.#answeredAny = true
+    if (!this.#askedAny) this.#lane.expectsOneShots = !head.shape.keepAlive
+    this.#askedAny = true
     this.#pipelined = head.end < text.length
     const now = context.clock.now()
     const shortcut = accessLog || draining ? undefined : shortcuts.take(head, now)
@@ -226,9 +226,10 @@ export class Connection implements Occupant {
   #writeHit(head: PlainHead, ask: Ask, page: Page, now: number): void {
     const { accessLog, otherHits, shortcuts } = this.#lane
     const keepAlive = this.#mayKeepAlive(head)
-    if (keepAlive && head.method === 'GET' && !ask.conditions && (!ask.removedQuery || page.status === 200)) {
+    if (keepAlive && head.method === 'GET' && !ask.conditions && !returnsParameters(ask, page.status)) {
       const wire = readyWire(page, ask, now)
-      shortcuts.leave(head, page, wire, now)
+      // The log needs each request classified.
+      if (!accessLog) shortcuts.leave(head, page, wire, now)
       this.#send(page, wire)
       accessLog?.write(ask, page.status, wire.body.length, hitNote(page, now), now)
     } else this.#write(head, ask, otherHits.prepare(page, ask, keepAlive, now), hitNote(page, now), now, page)
@@ -237,8 +238,7 @@ export class Connection implements Occupant {
   async #await(head: PlainHead, ask: Ask, sent: string, askedAt: number): Promise<void> {
     const { socket } = this
     this.#waiting = true
-    // Once the socket has closed, its address can no longer be had.
-    void this.peer.address
+    this.peer.remember()
     const isGone = () => !socket.writable
     let answered = false
     const onInterim = (status: number, headers: Fields) => {

@@ -1,5 +1,4 @@
 import type { Socket } from 'node:net'
-import type { Writable } from 'node:stream'
 import type { Clock } from '../herd/clock.js'
 
 /** Whatever takes up a visitor's socket. */
@@ -32,13 +31,11 @@ export const TIMEOUTS = {
   linger: 5,
 }
 
-type Timed = Writable & { timeout?: number; setTimeout(ms: number, callback?: () => void): void }
-
 /** Node's timer sees progress within one large write, but costs every read, so it runs only while bytes wait. */
-export function limitStall(stream: Timed, onStall: () => void): void {
-  const writing = stream.writableLength > 0
-  if (writing && !stream.timeout) stream.setTimeout(TIMEOUTS.stalled * 1000, onStall)
-  else if (!writing && stream.timeout) stream.removeAllListeners('timeout').setTimeout(0)
+function limitStall(socket: Socket): void {
+  const writing = socket.writableLength > 0
+  if (writing && !socket.timeout) socket.setTimeout(TIMEOUTS.stalled * 1000, () => socket.destroy())
+  else if (!writing && socket.timeout) socket.setTimeout(0).removeAllListeners('timeout')
 }
 
 /** How many connections are looked at for an idle one to make room. */
@@ -107,7 +104,7 @@ export class Connections {
   #sweep(): void {
     for (const connection of this.#open) {
       const { socket } = connection
-      limitStall(socket, () => socket.destroy())
+      limitStall(socket)
       connection.sweep?.()
       const limit = connection.closing ? TIMEOUTS.linger : connection.used ? TIMEOUTS.idle : TIMEOUTS.head + 2
       if (connection.busy) connection.quietSweeps = 0

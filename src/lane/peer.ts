@@ -14,4 +14,10 @@ export class SocketPeer implements Peer {
     this.#address ??= (this.socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '')
     return this.#address
   }
+
+  /** Once the socket has closed, its address can no longer be had. */
+  remember(): this {
+    void this.address
+    return this
+  }
 }

@@ -1,5 +1,6 @@
 import type { Fields } from '../policy/fields.js'
 import type { Ask } from '../policy/request.js'
+import { returnsParameters } from '../policy/stored.js'
 import { ageOf, hitFields, hitNote, pageAnswer, renditionFor } from '../proxy/page-answer.js'
 import type { Page } from '../store/page.js'
 import type { Rendition } from '../store/rendition.js'
@@ -65,7 +66,7 @@ export class OtherHits {
 
   prepare(page: Page, ask: Ask, keepAlive: boolean, now: number): Prepared {
     const rendition = renditionFor(page, ask)
-    const form = `${ask.head.method}${keepAlive ? '+' : '-'}${ask.conditions}${page.status === 200 ? '' : ask.removedQuery}`
+    const form = `${ask.head.method}${keepAlive ? '+' : '-'}${ask.conditions}${returnsParameters(ask, page.status) ? ask.removedQuery : ''}`
     const latest = this.#latest.get(rendition)
     if (latest?.form === form && latest.expiry === page.expiry && now >= latest.from && now < latest.until)
       return latest

@@ -11,7 +11,7 @@ interface Handle {
 }
 
 /** The bytes are only valid during the call. */
-export type Receiver = (bytes: Buffer, length: number) => void
+type Receiver = (bytes: Buffer, length: number) => void
 
 const handleOf = (owner: Server | Socket) => (owner as unknown as { _handle: Handle | null })._handle
 /** Undefined where sockets have none, as on Windows. */

@@ -45,7 +45,8 @@ export class Shortcuts {
     let shortcut = audience ? this.#byTarget.get(target) : undefined
     while (shortcut && shortcut.audience !== audience) shortcut = shortcut.next
     if (!shortcut) return undefined
-    const isCurrent = now < shortcut.until && now >= shortcut.until - HEAD_LIFE_MS
+    const isCurrent =
+      now < shortcut.until && now >= shortcut.until - HEAD_LIFE_MS && !shortcut.demand.isForgotten
     if (!isCurrent && !this.#renew(shortcut, now)) return undefined
     shortcut.demand.requests++
     shortcut.wire.used = true

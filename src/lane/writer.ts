@@ -3,6 +3,9 @@ import type { Wire } from '../store/wire.js'
 import { after, type Parts } from './prepared.js'
 import { descriptorOf, writeNow } from './raw-socket.js'
 
+/** TLS never finishes a write at once. Counting one this small until it does would cost a second write. */
+const MAX_UNCOUNTED_BYTES = 64 * 1024
+
 /** Writes whole answers: straight to the kernel where it can, and otherwise through the socket's stream. */
 export class Writer {
   readonly #socket: Socket
@@ -15,7 +18,7 @@ export class Writer {
     this.#descriptor = secure ? undefined : descriptorOf(socket)
   }
 
-  /** Returns whether all of it has left. */
+  /** False if its memory must be counted until the socket has drained. */
   parts(parts: Parts): boolean {
     const { head, body } = parts
     return this.#queue(after(parts, this.#attempt(body.length > 0 ? [head, body] : head)))
@@ -27,7 +30,7 @@ export class Writer {
     // With nothing queued, TLS has encrypted or copied the bytes by the time that write() returns.
     if (this.#secure && socket.writableLength === 0) {
       socket.write(bytes)
-      return socket.writableLength === 0
+      return bytes.length <= MAX_UNCOUNTED_BYTES
     }
     const sent = this.#attempt(bytes)
     if (sent === bytes.length) return true

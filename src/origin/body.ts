@@ -11,7 +11,7 @@ export interface Source {
 }
 
 /** Collects a whole body, for the store. */
-export interface Keeper {
+interface Keeper {
   /** Asked before each part is kept. False ends the keeping. */
   admit(bytes: number): boolean
   /** Called once: with the whole body, or with why there is none. */

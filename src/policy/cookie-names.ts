@@ -1,7 +1,8 @@
 import { detached } from './memo.js'
 
-/** Names beyond these are left out, and headers that have them are read cookie by cookie. */
 const MAX_NAMES = 128
+/** A full set starts afresh once this many names have found no room, so that made-up ones do not hold it for good. */
+const MAX_TURNED_AWAY = 100_000
 /** Such a name stands for itself in a pattern. */
 const PLAIN_NAME = /^[\w-]{1,64}$/
 
@@ -9,9 +10,14 @@ const PLAIN_NAME = /^[\w-]{1,64}$/
 export class CookieNames {
   readonly #names = new Set<string>()
   #pattern: RegExp | undefined
+  #turnedAway = 0
 
   add(name: string): void {
-    if (this.#names.size === MAX_NAMES || this.#names.has(name) || !PLAIN_NAME.test(name)) return
+    if (this.#names.has(name) || !PLAIN_NAME.test(name)) return
+    if (this.#names.size === MAX_NAMES) {
+      if (++this.#turnedAway % MAX_TURNED_AWAY > 0) return
+      this.#names.clear()
+    }
     this.#names.add(detached(name))
     const cookie = `(?:${[...this.#names].join('|')})=[^;]*`
     this.#pattern = new RegExp(`^(?:${cookie}(?:; |$))+$`)

@@ -4,7 +4,7 @@ import type { Ask, RequestHead } from './request.js'
 import type { Rules } from './rules.js'
 import { addressOf, encodedTarget, hostnameOf, readTarget, splitUrl } from './target.js'
 
-export interface PurgeScope {
+interface PurgeScope {
   addresses?: string[]
   prefixes?: string[]
   tags?: string[]

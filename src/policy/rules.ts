@@ -17,7 +17,7 @@ export interface Route extends Windows {
   override: boolean
 }
 
-export interface PassLists {
+interface PassLists {
   /** Runs of path segments, matched at any depth. */
   paths: string[]
   query: string[]
@@ -43,8 +43,8 @@ export interface RuleSource {
   clockTolerance: number
 }
 
-export type CookieKind = 'ignore' | 'vary' | 'session' | 'unknown'
-export type ParameterKind = 'ignore' | 'keep' | 'personal' | 'changesState'
+type CookieKind = 'ignore' | 'vary' | 'session' | 'unknown'
+type ParameterKind = 'ignore' | 'keep' | 'personal' | 'changesState'
 
 export interface CompiledRoute {
   route: Route

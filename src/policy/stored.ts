@@ -96,9 +96,12 @@ function withParameters(location: string, query: string): string {
   return `${base}${base.includes('?') ? '&' : '?'}${missing.join('&')}${fragment}`
 }
 
+export const returnsParameters = (ask: Ask, status: number): boolean =>
+  ask.removedQuery !== '' && isRedirect(status)
+
 /** Gives a redirect the parameters that were removed from this visitor's request (rule 2). */
 export function withOwnParameters(ask: Ask, status: number, headers: Fields): Fields {
-  const location = ask.removedQuery && isRedirect(status) ? field(headers, 'location') : undefined
+  const location = returnsParameters(ask, status) ? field(headers, 'location') : undefined
   if (location === undefined) return headers
   return [
     ...without(headers, (name) => name === 'location'),

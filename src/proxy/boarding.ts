@@ -95,9 +95,9 @@ export async function arrivalAnswer(
 
   let headers = [...withOwnParameters(ask, status, arrival.headers), ...withheld]
   if (lifetime) {
-    const length = without(headers, (name) => name !== 'content-length')
+    const lengthField = without(headers, (name) => name !== 'content-length')
     const age = ageOf(response.receivedAt - lifetime.age, now)
-    headers = [...publicHeaders(headers, isCompressible(headers)), ...length, 'Age', String(age)]
+    headers = [...publicHeaders(headers, isCompressible(headers)), ...lengthField, 'Age', String(age)]
     note.parameters += `; ttl=${Math.floor(lifetime.fresh / 1000)}`
   } else headers = [...sparingRemovedCookies(ask, headers)]
 

@@ -8,7 +8,7 @@ import type { Arrival } from './arrival.js'
 import type { Context, Visit } from './context.js'
 import { fetchPage, isCovered } from './fetch.js'
 
-export interface Errand {
+interface Errand {
   key: string
   /** A visitor's request, or the stored page whose request is to be repeated. */
   request: Ask | Page

@@ -17,7 +17,7 @@ interface PageFile {
 
 const PAGES = `pages-v${FORMAT_VERSION}`
 const TRASH = 'purged-'
-/** File operations at once, which leaves room in libuv's pool. */
+/** File operations at once. More would make name lookups and compression queue long in libuv's pool. */
 const BATCH = 8
 const COMPLAIN_EVERY_MS = 60_000
 

@@ -3,7 +3,7 @@ import { covers, type Purge, PurgeLog } from '../herd/purge.js'
 import type { Page, Terms } from './page.js'
 import { inSlices } from './slices.js'
 
-export interface StoreWatcher {
+interface StoreWatcher {
   added?(page: Page): void
   /** The page has left the store, or a soft purge has ended its freshness. */
   retired?(page: Page): void
@@ -20,7 +20,7 @@ const PROVEN_SHARE = 0.8
 /** Bodies on their way in or out may fill this share. */
 const IN_FLIGHT_SHARE = 0.5
 
-/** For one eviction, which then takes about a millisecond. */
+/** For one eviction, which then takes about a millisecond. Beyond it a page in use goes, if no other can. */
 const MAX_SPARED = 1000
 
 const NONE: readonly Page[] = []
@@ -247,22 +247,24 @@ export class PageStore {
     return this.#onTrial.calculatedSize + this.#proven.calculatedSize + this.#inFlight
   }
 
-  /** A page that has been in use without `get` being called goes to the front, as that would have put it. */
-  #popProven(): readonly Page[] | undefined {
+  /** Moves the oldest pages to the front if they were in use without `get` being called. False if it found no other. */
+  #spareUsed(): boolean {
     for (let spared = 0; spared < MAX_SPARED; spared++) {
       const [oldest] = this.#proven.rentries() as Iterable<[string, Page[]]>
-      if (!oldest?.[1].filter((page) => page.takeUse()).length) break
+      if (!oldest?.[1].filter((page) => page.takeUse()).length) return true
       this.#proven.get(oldest[0])
     }
-    return this.#proven.pop()
+    return false
   }
 
   #trim(): void {
     // Bodies in flight beyond their share take nothing more from the pages.
     while (this.#bytes() + Math.min(0, this.spare) > this.#maxBytes && this.#pages.size > 0) {
       // The newest page is never the one to go, or a large one could not be stored at all.
-      const crowded = this.#proven.calculatedSize > this.#maxBytes * PROVEN_SHARE || this.#onTrial.size <= 1
-      const evicted = (crowded ? this.#popProven() : undefined) ?? this.#onTrial.pop() ?? NONE
+      const onlyNewest = this.#onTrial.size <= 1
+      const crowded = onlyNewest || this.#proven.calculatedSize > this.#maxBytes * PROVEN_SHARE
+      const fromProven = crowded && (this.#spareUsed() || onlyNewest)
+      const evicted = (fromProven ? this.#proven.pop() : undefined) ?? this.#onTrial.pop() ?? NONE
       for (const page of evicted) this.#forget(page)
     }
   }

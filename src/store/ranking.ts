@@ -38,6 +38,8 @@ export class Demand {
   shared = false
   reason: string | undefined
   fadedAt: number
+  /** Whether the ranking has dropped it. Hits renew its place only now and then, so that may be a mistake. */
+  isForgotten = false
 
   constructor(
     readonly url: string,
@@ -74,8 +76,14 @@ export class Ranking {
     this.#demands = new LRUCache({
       maxSize: Math.ceil(maxBytes),
       sizeCalculation: ({ url }) => ENTRY_BYTES + url.length,
-      onInsert: (demand) => this.#all.add(demand),
-      dispose: (demand) => this.#all.delete(demand),
+      onInsert: (demand) => {
+        demand.isForgotten = false
+        this.#all.add(demand)
+      },
+      dispose: (demand) => {
+        demand.isForgotten = true
+        this.#all.delete(demand)
+      },
     })
   }
 
@@ -117,7 +125,7 @@ export class Ranking {
 
   /** The demand to add to at `now`. It is another one if this one has been forgotten and its URL asked for since. */
   faded(demand: Demand, now: number): Demand {
-    if (now - demand.fadedAt < FADE_EVERY_MS) return demand
+    if (now - demand.fadedAt < FADE_EVERY_MS && !demand.isForgotten) return demand
     const known = this.#demands.get(demand.url)
     if (!known) this.#demands.set(demand.url, demand)
     const current = known ?? demand

@@ -181,4 +181,12 @@ t.test('a hit on a connection that is opened for it alone needs no socket, whate
   t.same(await exchange(last('/a', 'Cookie: session=1\r\n')), ['/a'])
   t.same(await exchange(get('/a') + last('/b')), ['/a', '/b'])
   t.same(origin.seen, ['GET /a', 'GET /large', 'GET /b', 'GET /a'])
+
+  await proxy.get('/a')
+  await until(() => connections.size === 0)
+  connections.max = 0
+  t.same(await exchange(last('/c')), [])
+  connections.max = 10
+  await proxy.get('/d')
+  t.same(origin.seen.slice(4), ['GET /d'], 'a connection that is refused has nothing done for it')
 })

@@ -328,6 +328,6 @@ export const faults = [
     'front/http2-call.js',
     'this.sink.aborted',
     'false',
-    'http/tls',
+    'http/http2',
   ],
 ]

@@ -1,4 +1,5 @@
 import t from 'tap'
+import { CACHEABLE } from '../support/origin.js'
 import { site } from '../support/proxy.js'
 import { times } from '../support/waiting.js'
 
@@ -43,4 +44,19 @@ t.test('pages are ranked by rate × rebuild seconds, shared or not, with no secr
 
   clock.advance(600_000)
   t.ok((await proxy.herdgate.pages(1))[0].requestRate < 1e-4, 'rates fade')
+})
+
+t.test('a burst of URLs that are asked for once does not push a hot page out of the ranking', async (t) => {
+  const { proxy } = await site(t, ({ url }) => ({ headers: url === '/hot' ? CACHEABLE : {} }), {
+    cache: { maxMemory: '1MB' },
+  })
+  for (const connection of ['close', 'keep-alive']) {
+    for (let index = 0; index < 500; index++) {
+      await proxy.get(`/${connection}/${index}`)
+      await proxy.get('/hot', { connection })
+    }
+    const rows = await proxy.herdgate.pages(1000)
+    t.ok(rows.length < 500)
+    t.equal(rows[0].url, 'http://shop.test/hot', connection)
+  }
 })
