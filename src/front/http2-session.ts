@@ -79,7 +79,7 @@ export class Http2Session implements Occupant {
 
   #forget(stream: ServerHttp2Stream): void {
     this.#streams.delete(stream)
-    const wasCut = stream.headersSent && (Boolean(stream.rstCode) || !stream.writableFinished)
+    const wasCut = stream.headersSent && (Boolean(stream.rstCode) || stream.aborted)
     if (wasCut && ++this.#cancelled === MAX_CANCELLED) this.drain()
   }
 

@@ -43,6 +43,7 @@ export interface Shape {
 /** A head that is plainly well formed, and whose end and body length are beyond doubt. */
 export class PlainHead implements RequestHead {
   #headers: Fields | undefined
+  #ask: Ask | undefined
 
   constructor(
     readonly method: string,
@@ -68,7 +69,8 @@ export class PlainHead implements RequestHead {
   ask(): Ask | undefined {
     if ((this.method !== 'GET' && this.method !== 'HEAD') || this.hasBody) return undefined
     const { recogniser, traits } = this.shape
-    return traits?.host ? classify(recogniser.rules, this, traits) : undefined
+    if (traits?.host) this.#ask ??= classify(recogniser.rules, this, traits)
+    return this.#ask
   }
 
   get headers(): Fields {

@@ -130,6 +130,13 @@ t.test('a stream is released however it ends', async (t) => {
       origin.stop()
       await once(request('/', { ':method': 'POST' }).end(LARGE.body).resume(), 'response')
     },
+    async 'the same when all of it has come'({ origin, request }) {
+      origin.stop()
+      await once(request('/', { ':method': 'POST' }).end(Buffer.alloc(200_000)).resume(), 'response')
+    },
+    async 'an upload that is refused'({ request }) {
+      await once(request('/', { ':method': 'POST', host: 'other.test' }).end('a=1').resume(), 'response')
+    },
     async 'a HEAD whose request is never ended'({ request }) {
       await once(
         request('/new', { ':method': 'HEAD', 'content-length': 0 }, { endStream: false }),
@@ -182,7 +189,8 @@ t.test(
     const { h2, request, session } = await secureSite(t, [
       { headers: CACHEABLE, body: Buffer.alloc(256 * 1024) },
     ])
-    await h2('/')
+    for (let whole = 0; whole < 300; whole++) await h2('/')
+    t.notOk(session.closed, 'whole answers do not count')
     let cancelled = 0
     for (; !session.closed && cancelled < 1000; cancelled++) {
       const stream = request('/').on('error', () => {})
