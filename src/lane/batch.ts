@@ -6,13 +6,13 @@ interface Sender {
 
 /** A pause lasts as long as this many hits take to come, so at most 0.5 ms. */
 const GATHERED = 10
-/** With fewer connections, all of their clients could be waiting for the pause to end. */
+/** A batch of this size gains no more from being larger. */
+const AMPLE = 32
+/** With fewer, most of their clients could be waiting for the pause to end. */
 const MIN_CONNECTIONS = 32
 /** At a lower rate a pause would gather next to nothing. */
 const MIN_HITS_PER_MS = 20
 const RATE_WINDOW_MS = 20
-/** A batch of this size gains no more from being larger. */
-const AMPLE = 32
 
 const nothing = new Int32Array(new SharedArrayBuffer(4))
 
@@ -44,8 +44,11 @@ export class Batch {
     this.#due = []
     for (const sender of due) sender.flush()
     this.#measureRate(due.length)
-    const isRush = this.#hitsPerMs >= MIN_HITS_PER_MS && this.connections.size >= MIN_CONNECTIONS
-    if (isRush && due.length < AMPLE) this.pause(GATHERED / this.#hitsPerMs)
+    const { size } = this.connections
+    if (this.#hitsPerMs < MIN_HITS_PER_MS || size < MIN_CONNECTIONS) return
+    // Never so many that the clients run out of requests to send.
+    const ample = Math.min(AMPLE, size / 3)
+    if (due.length < ample) this.pause(Math.min(GATHERED, ample / 2) / this.#hitsPerMs)
   }
 
   #measureRate(hits: number): void {

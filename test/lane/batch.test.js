@@ -22,9 +22,14 @@ t.test(
   'only a rush of small batches from many connections is paused for, briefly and after its hits',
   async (t) => {
     t.same(await pausesAt({ hits: 5, turnsPerMs: 4, connections: 64 }), [0.5])
-    t.same(await pausesAt({ hits: 25, turnsPerMs: 4, connections: 64 }), [0.1])
+    t.same(await pausesAt({ hits: 25, turnsPerMs: 4, connections: 500 }), [0.1])
+    t.same(
+      await pausesAt({ hits: 25, turnsPerMs: 4, connections: 64 }),
+      [],
+      'over a third of the connections',
+    )
     t.same(await pausesAt({ hits: 4, turnsPerMs: 4, connections: 64 }), [], '16,000 a second')
     t.same(await pausesAt({ hits: 5, turnsPerMs: 8, connections: 8 }), [], 'few connections')
-    t.same(await pausesAt({ hits: 40, turnsPerMs: 2, connections: 64 }), [], 'large batches')
+    t.same(await pausesAt({ hits: 40, turnsPerMs: 2, connections: 500 }), [], 'large batches')
   },
 )
