@@ -1,5 +1,6 @@
 import { symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import pino from 'pino'
 import t from 'tap'
 import { startProxy } from '../../dist/index.js'
 import { countingOrigin } from '../cluster/fleet.js'
@@ -31,6 +32,17 @@ t.test('an embedded proxy serves, reports, purges, reloads and closes', async (t
 
   await proxy.close()
   await t.rejects(bodyOf('/page'), { code: 'ECONNREFUSED' })
+})
+
+t.test("a program's own logger keeps its level until a reload asks for another", async (t) => {
+  const settings = { listen: quiet.listen, origin: (await countingOrigin(t)).url }
+  const log = pino({ level: 'fatal' })
+  const proxy = await startProxy(settings, { log })
+  t.teardown(() => proxy.close(0))
+  await proxy.reload({ ...settings, preset: 'wordpress' })
+  t.equal(log.level, 'fatal')
+  await proxy.reload({ ...settings, log: { level: 'error' } })
+  t.equal(log.level, 'error')
 })
 
 t.test('a start that fails leaves its directory free for the next', async (t) => {
