@@ -1,7 +1,8 @@
 import { program } from 'commander'
+import getPort from 'get-port'
 import { wordPressBehind } from '../test/real/wordpress/behind-proxy.js'
 import { passwordOf } from '../test/real/wordpress/site.js'
-import { freePort, spawnProxy } from '../test/support/process.js'
+import { spawnProxy } from '../test/support/process.js'
 
 program
   .name('node scripts/wordpress.js')
@@ -18,7 +19,7 @@ async function stop() {
 process.once('SIGINT', stop).once('SIGTERM', stop)
 
 try {
-  const listen = `127.0.0.1:${await freePort()}`
+  const listen = `127.0.0.1:${await getPort()}`
   const scope = { teardown: (act) => teardowns.push(act) }
   const { proxy, wordpress } = await wordPressBehind(scope, spawnProxy, { admin: { listen } })
   const { origin } = await (await fetch(`http://${listen}/api/status`)).json()

@@ -3,9 +3,10 @@ import { execFileSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import getPort from 'get-port'
 import { catalogue } from '../support/crowd.js'
 import { renderPage } from '../support/page.js'
-import { freePort, scratchDirectory, startServer } from '../support/processes.js'
+import { scratchDirectory, startServer } from '../support/processes.js'
 import { visit } from '../support/visit.js'
 
 const source = fileURLToPath(new URL('floor.c', import.meta.url))
@@ -22,6 +23,6 @@ export async function startFloor(origin, { cpus, closesConnections }) {
     `HTTP/1.1 200 OK\r\n${connection}Content-Length: ${page.bytes}\r\n\r\n${renderPage(page)}`,
   )
 
-  const port = await freePort()
+  const port = await getPort()
   return startServer([program, port, answer, closesConnections ? 'close' : 'keep'], { port, cpus })
 }

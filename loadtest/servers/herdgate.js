@@ -2,16 +2,17 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import getPort from 'get-port'
 import { stringify } from 'yaml'
-import { freePort, scratchDirectory, startServer } from '../support/processes.js'
+import { scratchDirectory, startServer } from '../support/processes.js'
 
 const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))
 
 /** `settings.herdgate` holds what only Herdgate has: keys for its file, `admin: true`, and Node's options. */
 export async function startHerdgate(origin, settings) {
   const { admin, nodeOptions, env, origin: originKeys, cache, ...otherKeys } = settings.herdgate ?? {}
-  const port = await freePort()
-  const adminPort = admin ? await freePort() : undefined
+  const port = await getPort()
+  const adminPort = admin ? await getPort() : undefined
   const file = join(scratchDirectory(), 'herdgate.yaml')
   const config = {
     listen: port,

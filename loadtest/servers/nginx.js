@@ -2,7 +2,8 @@
 // open_file_cache, no access log, and connections kept alive on both sides.
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { findProgram, freePort, memoryDirectory, startServer } from '../support/processes.js'
+import getPort from 'get-port'
+import { findProgram, memoryDirectory, startServer } from '../support/processes.js'
 
 function configuration(origin, port, settings) {
   const { workers, memoryMB, lockSeconds, neverStale, maxConcurrent, tls, largePages, maxDescriptors } =
@@ -58,7 +59,7 @@ function configuration(origin, port, settings) {
 }
 
 export async function startNginx(origin, settings) {
-  const port = await freePort()
+  const port = await getPort()
   const directory = memoryDirectory()
   const file = join(directory, 'nginx.conf')
   writeFileSync(file, configuration(origin, port, settings))

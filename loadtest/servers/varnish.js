@@ -2,13 +2,8 @@
 // threads started ahead of the crowd, and the shared-memory log on tmpfs.
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import {
-  findProgram,
-  freePort,
-  memoryDirectory,
-  scratchDirectory,
-  startServer,
-} from '../support/processes.js'
+import getPort from 'get-port'
+import { findProgram, memoryDirectory, scratchDirectory, startServer } from '../support/processes.js'
 import { visit } from '../support/visit.js'
 
 function vcl(origin, { maxConcurrent, neverStale }) {
@@ -39,7 +34,7 @@ function workDirectory() {
 }
 
 export async function startVarnish(origin, settings) {
-  const port = await freePort()
+  const port = await getPort()
   const directory = workDirectory()
   const file = join(directory, 'site.vcl')
   writeFileSync(file, vcl(origin, settings))

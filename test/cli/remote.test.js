@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import getPort from 'get-port'
 import t from 'tap'
 import { managedSite, workplace } from '../support/command.js'
 import { CACHEABLE } from '../support/origin.js'
-import { freePort } from '../support/process.js'
 import { barrier, until } from '../support/waiting.js'
 
 const SITE = 'http://shop.test'
@@ -24,7 +24,7 @@ t.test('the proxy is found by its file, or by --admin with a token', async (t) =
     code: 1,
     error: /not Herdgate's admin listener/,
   })
-  t.match(await elsewhere.json(['top', '--admin', `${await freePort()}`]), {
+  t.match(await elsewhere.json(['top', '--admin', `${await getPort()}`]), {
     code: 1,
     error: /cannot reach.*ECONNREFUSED/,
   })

@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import getPort from 'get-port'
 import { stringify } from 'yaml'
 import { scriptedOrigin } from './origin.js'
-import { freePort, runCli } from './process.js'
+import { runCli } from './process.js'
 import { scratchDirectory, testProxy } from './proxy.js'
 
 /** Runs commands in a directory of their own, which holds `settings` as herdgate.yaml if they are given. */
@@ -22,7 +23,7 @@ export function workplace(t, settings) {
 /** A scripted origin, a proxy with an admin listener, and a workplace whose file describes that proxy. */
 export async function managedSite(t, script, settings = {}, clock = undefined) {
   const origin = await scriptedOrigin(t, script)
-  const admin = `127.0.0.1:${await freePort()}`
+  const admin = `127.0.0.1:${await getPort()}`
   const all = {
     ...settings,
     origin: { url: origin.url, ...settings.origin },

@@ -1,7 +1,6 @@
 import { execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
@@ -13,14 +12,6 @@ export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.u
 
 /** The test runner's loaders would slow each child down, and its workers too. */
 const childEnv = (env) => ({ ...process.env, NODE_OPTIONS: '', ...env })
-
-export async function freePort() {
-  const server = createServer()
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const { port } = server.address()
-  await once(server.close(), 'close')
-  return port
-}
 
 /** Runs the command line to its end. */
 export function runCli(args, { env, cwd } = {}) {
