@@ -44,14 +44,15 @@ t.test('over HTTP/2 a cut body is an error, and a visitor who leaves frees the o
 })
 
 t.test('over HTTP/2 an upload that is broken off is not passed on as whole', async (t) => {
-  const { origin, proxy, request, h2 } = await secureSite(t, [{ body: 'placed' }])
-  const abort = new AbortController()
-  const stream = request('/order', { ':method': 'POST' }, { signal: abort.signal }).on('error', () => {})
-  await new Promise((resolve) => stream.write('quantity=1', resolve))
-  await h2('/later')
-  abort.abort()
-  await until(() => proxy.context.tally.counts().requests.refused + origin.seen.length === 2)
-  t.same(origin.seen, ['GET /later'])
+  for (const code of ['NGHTTP2_NO_ERROR', 'NGHTTP2_CANCEL', 'NGHTTP2_INTERNAL_ERROR']) {
+    const { origin, proxy, trust } = await secureSite(t, [{ body: 'placed' }])
+    const client = await frameClient(t, proxy.url, trust)
+    client.request(1, 'POST', '/order', { isWhole: false })
+    await client.ping()
+    client.reset(1, constants[code])
+    await until(() => proxy.context.tally.counts().requests.refused + origin.seen.length === 1)
+    t.same(origin.seen, [], code)
+  }
 })
 
 t.test('over HTTP/2 an early answer arrives whole, and the rest of its upload is declined', async (t) => {

@@ -58,11 +58,13 @@ async function play({ origin, proxy, url }, pieces) {
   }
   await client.closed
   await proxy.settled()
+  // A request with no Host is given the origin's own, which differs between the sides.
+  const neutral = (text) => (text === new URL(origin.url).host ? 'origin' : text)
   return {
     client: client.received,
     origin: origin.requests
       .slice(from)
-      .map(({ method, url, rawHeaders, body }) => [method, url, ...rawHeaders, String(body)]),
+      .map(({ method, url, rawHeaders, body }) => [method, url, ...rawHeaders.map(neutral), String(body)]),
   }
 }
 

@@ -121,3 +121,26 @@ t.test('hits by shortcut are ranked, start an early refresh, and use a new codin
   await proxy.settled()
   t.equal(origin.seen.length, 2)
 })
+
+t.test('a wide purge ends a shortcut before its sweep reaches the page', async (t) => {
+  const { proxy, clock } = await site(t, [{ headers: PAGES['/declared'] }])
+  const { shortcuts } = proxy.herdgate.members.front
+  const takes = t.capture(shortcuts, 'take', shortcuts.take)
+  for (const _ of [1, 2, 3]) await proxy.get('/', { connection: 'keep-alive' })
+  const [head] = takes().at(-1).args
+  t.ok(shortcuts.take(head, clock.now()))
+  const swept = proxy.context.store.purge({ hard: true, tags: ['sale'] }, clock.now())
+  t.equal(shortcuts.take(head, clock.now()), undefined)
+  t.equal(await swept, 1)
+})
+
+t.test('a reload that shortens a lifetime ends its shortcut', async (t) => {
+  const origin = await scriptedOrigin(t, ({ number }) => ({ body: `build ${number}` }))
+  const lasting = (ttl) => ({ origin: origin.url, routes: [{ path: '/', ttl, staleWhileRevalidate: '0s' }] })
+  const proxy = await testProxy(t, lasting('60s'))
+  const get = async () => (await proxy.get('/', { connection: 'keep-alive' })).body
+  for (const _ of [1, 2, 3]) t.equal(await get(), 'build 1')
+  await proxy.reload(lasting('2s'))
+  proxy.clock.advance(3000)
+  t.equal(await get(), 'build 2')
+})

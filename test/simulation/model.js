@@ -1,7 +1,7 @@
 // What the simulated site is like, and what no visitor may ever see.
 import assert from 'node:assert/strict'
 
-export const LIMITS = { maxConcurrent: 4, lockTimeout: 1000, purgeGrace: 1500 }
+export const LIMITS = { maxConcurrent: 4, lockTimeout: 1000, purgeGrace: 1500, maxPageSize: 102_400 }
 const HOUR = 3_600_000
 
 /** For each path: its headers, and for how many milliseconds it may be fresh, stale, and a fallback. */
@@ -44,7 +44,7 @@ export const PAGES = {
 }
 
 export function settings(suppliedTtl) {
-  const { maxConcurrent, lockTimeout, purgeGrace } = LIMITS
+  const { maxConcurrent, lockTimeout, purgeGrace, maxPageSize } = LIMITS
   return {
     origin: {
       url: 'http://127.0.0.1:1',
@@ -53,7 +53,7 @@ export function settings(suppliedTtl) {
       maxConcurrent,
       maxQueue: 12,
     },
-    cache: { maxMemory: '400KB', maxPageSize: '100KB', purgeGrace: `${purgeGrace}ms` },
+    cache: { maxMemory: '400KB', maxPageSize: `${maxPageSize}B`, purgeGrace: `${purgeGrace}ms` },
     routes: [{ path: '/supplied', ttl: `${suppliedTtl}ms`, staleWhileRevalidate: '0s' }],
     cookies: { vary: 'currency' },
   }
@@ -93,7 +93,7 @@ export function checkAnswer(visit, fetch, { note }) {
   }
 }
 
-/** `unsettledSince` is the last step at which the page was purged or answered, which frees its lock. */
+/** `unsettledSince` is the last step at which the page was purged, answered or found too large: each frees its lock. */
 export function checkFetch(fetch, running, unsettledSince, now) {
   const working = running.filter((other) => other.headAt === undefined)
   assert.ok(working.length < LIMITS.maxConcurrent, 'over the cap')

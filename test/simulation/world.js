@@ -186,6 +186,8 @@ export class World {
     }
     const upTo =
       fetch.sent === 0 && this.#random() < 0.3 ? Math.floor(fetch.body.length * 0.8) : fetch.body.length
+    if (fetch.sent <= LIMITS.maxPageSize && upTo > LIMITS.maxPageSize)
+      this.#unsettledSince[fetch.path] = this.step
     fetch.paused = !handler.onData(Buffer.from(fetch.body.slice(fetch.sent, upTo)))
     fetch.sent = upTo
     if (fetch.paused || upTo < fetch.body.length) return

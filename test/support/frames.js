@@ -29,7 +29,7 @@ export async function frameClient(t, url, trust) {
   const client = {
     bytes: 0,
     endings: {},
-    request(id, method, path) {
+    request(id, method, path, { isWhole = true } = {}) {
       const fields = Object.entries({
         ':method': method,
         ':scheme': 'https',
@@ -38,8 +38,9 @@ export async function frameClient(t, url, trust) {
       })
       const flags = END_HEADERS | (method === 'GET' ? END_STREAM : 0)
       send(Type.headers, flags, id, Buffer.from(fields.map(literal).join('')))
-      if (method !== 'GET') send(Type.data, END_STREAM, id, Buffer.from('a=1'))
+      if (method !== 'GET') send(Type.data, isWhole ? END_STREAM : 0, id, Buffer.from('a=1'))
     },
+    reset: (id, code) => send(Type.reset, 0, id, Buffer.from([0, 0, 0, code])),
     widenWindow(bytes) {
       const increment = Buffer.alloc(4)
       increment.writeUInt32BE(bytes)
