@@ -58,7 +58,7 @@ export class Http2Call implements Call {
     return this.#read()
   }
 
-  /** A stream that its client resets ends like any other, so only its length can vouch for such a body. */
+  /** A stream that was reset before it was read ends like any other, so only its length can vouch for its body. */
   async *#read(): AsyncGenerator<Buffer> {
     let received = 0
     for await (const part of this.sink) {

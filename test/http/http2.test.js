@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { constants } from 'node:http2'
+import { readFileSync } from 'node:fs'
+import { constants, createSecureServer } from 'node:http2'
 import { buffer } from 'node:stream/consumers'
 import t from 'tap'
+import { Http2Call } from '../../dist/front/http2-call.js'
+import { certificate } from '../support/certificate.js'
 import { frameClient, INITIAL_WINDOW } from '../support/frames.js'
 import { CACHEABLE } from '../support/origin.js'
 import { secureSite } from '../support/secure-site.js'
@@ -53,6 +56,21 @@ t.test('over HTTP/2 an upload that is broken off is not passed on as whole', asy
     await until(() => proxy.context.tally.counts().requests.refused + origin.seen.length === 1)
     t.same(origin.seen, [], code)
   }
+})
+
+t.test('an upload that was reset before anyone read it does not end as if whole', async (t) => {
+  const { cert, files } = await certificate(t, 'shop.test')
+  const server = createSecureServer({ cert, key: readFileSync(files.key) })
+  t.teardown(() => server.close())
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const url = `https://127.0.0.1:${server.address().port}`
+  const client = await frameClient(t, url, { ca: cert, servername: 'shop.test' })
+  client.request(1, 'POST', '/order', { isWhole: false })
+  const [stream, parsed, , raw] = await once(server, 'stream')
+  const call = new Http2Call(stream, { address: '127.0.0.1', secure: true }, parsed, raw)
+  client.reset(1, constants.NGHTTP2_NO_ERROR)
+  await once(stream, 'aborted')
+  await t.rejects(buffer(call.body), { message: 'the upload was broken off' })
 })
 
 t.test('over HTTP/2 an early answer arrives whole, and the rest of its upload is declined', async (t) => {
