@@ -1,6 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
 import type { Duplex, Writable } from 'node:stream'
-import { type Fields, field } from '../policy/fields.js'
+import { eachField, type Fields, field } from '../policy/fields.js'
 import type { RequestHead } from '../policy/request.js'
 import type { Answer } from '../proxy/answer.js'
 
@@ -25,10 +25,10 @@ export interface Call {
 /** Older llhttp lets a space into a name, and nghttp2 control characters into a value. No origin should see them. */
 export function isWellFormed({ target, headers }: RequestHead): boolean {
   try {
-    for (let at = 0; at < headers.length; at += 2) {
-      validateHeaderName(headers[at] as string)
-      validateHeaderValue(headers[at] as string, headers[at + 1] as string)
-    }
+    eachField(headers, (name, value) => {
+      validateHeaderName(name)
+      validateHeaderValue(name, value)
+    })
     return /^[!-\xff]+$/.test(target)
   } catch {
     return false
