@@ -1,5 +1,4 @@
 import { createHash, createPrivateKey, X509Certificate } from 'node:crypto'
-import { z } from 'zod'
 
 export interface AcmeSettings {
   email: string
@@ -37,15 +36,6 @@ export const digest = (...parts: string[]): string =>
 /** The same hosts from the same authority are the same order, whatever the site is called. */
 export const orderId = ({ hosts, acme }: AcmeSite): string => digest(acme.directory, ...hosts.toSorted())
 
-const stored = z.object({
-  version: z.literal(1),
-  id: z.string().regex(/^[0-9a-f]{32}$/),
-  hosts: z.array(z.string()),
-  obtainedAt: z.number(),
-  cert: z.string(),
-  key: z.string(),
-})
-
 /** Throws unless the certificate belongs to the key and covers the hosts, so that a bad one never replaces a good one. */
 export function checkCertificate(facts: Omit<Certificate, 'notBefore' | 'notAfter'>): Certificate {
   const leaf = new X509Certificate(facts.cert)
@@ -54,20 +44,6 @@ export function checkCertificate(facts: Omit<Certificate, 'notBefore' | 'notAfte
   const missing = facts.hosts.find((host) => !leaf.checkHost(host))
   if (missing) throw new Error(`the certificate does not cover ${missing}`)
   return { ...facts, notBefore: Date.parse(leaf.validFrom), notAfter: Date.parse(leaf.validTo) }
-}
-
-/** The stored format, on disk and in Redis. */
-export const encodeCertificate = ({ id, hosts, obtainedAt, cert, key }: Certificate): string =>
-  JSON.stringify({ version: 1, id, hosts, obtainedAt, cert, key })
-
-/** Undefined if the text is damaged or of another version. The parser's message could quote the key. */
-export function decodeCertificate(text: string): Certificate | undefined {
-  try {
-    const { version: _, ...facts } = stored.parse(JSON.parse(text))
-    return checkCertificate(facts)
-  } catch {
-    return undefined
-  }
 }
 
 /** By the authority's clock first, since the machines' clocks need not agree. */

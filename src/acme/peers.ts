@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto'
 import { EventEmitter, on } from 'node:events'
 import { z } from 'zod'
 import type { RedisSettings } from '../cluster/redis-link.js'
-import { type Certificate, decodeCertificate, encodeCertificate } from './certificate.js'
+import type { Certificate } from './certificate.js'
 import { type Answers, type Challenges, ORDER_DEADLINE_MS } from './challenges.js'
 import { PeerLink } from './peer-link.js'
 import { type SecretBox, secretBox } from './secret-box.js'
+import { decodeCertificate, encodeCertificate } from './stored-certificate.js'
 
 export interface PeerSettings extends RedisSettings {
   secret?: string

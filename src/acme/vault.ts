@@ -3,15 +3,10 @@ import { chmod, mkdir, readdir, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Logger } from 'pino'
 import { replaceFile } from '../replace-file.js'
-import {
-  type AcmeSettings,
-  type Certificate,
-  decodeCertificate,
-  digest,
-  encodeCertificate,
-} from './certificate.js'
+import { type AcmeSettings, type Certificate, digest } from './certificate.js'
 import { messageOf } from './failure.js'
 import { newPrivateKey } from './private-key.js'
+import { decodeCertificate, encodeCertificate } from './stored-certificate.js'
 
 const CERTIFICATE_FILE = /^certificate-\w+-v1\.json$/
 const KEEP_EXPIRED_MS = 30 * 86_400_000

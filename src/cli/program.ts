@@ -2,7 +2,6 @@ import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
 import { MAX_ROWS } from '../cache/control.js'
 import { DEFAULT_CONCURRENCY, MAX_CONCURRENCY } from '../config/warm-concurrency.js'
-import { letNurseryGrow } from '../heap.js'
 import { LINE_MODES } from '../herd/line/gate.js'
 import { countUpTo, DEFAULT_ADMIN, DEFAULT_FILE, durationBetween, repeatable } from './options.js'
 
@@ -76,11 +75,7 @@ export function createProgram(): Command {
         'herdgate serve --origin http://127.0.0.1:8000 --preset wordpress --admin 127.0.0.1:9090',
       ),
     )
-    .action(async (options) => {
-      // Until the settings say whether this process will answer visitors.
-      letNurseryGrow(false)
-      await (await import('./serve.js')).serve(options)
-    })
+    .action(async (options) => (await import('./serve.js')).serve(options))
 
   reporting(
     command(

@@ -1,10 +1,9 @@
-import { readSettings } from '../config/load.js'
 import { workerCount } from '../config/shares.js'
 import { letNurseryGrow, spareMemory, tuneHeap } from '../heap.js'
-import { createLogger } from '../log/logger.js'
-import { Herdgate } from '../runtime/herdgate.js'
+import type { Herdgate } from '../runtime/herdgate.js'
 import { Exit, UsageError } from './failure.js'
 import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
+import { readSettingsApart } from './settings-reader.js'
 
 export async function serve(options: InlineSettings & { config?: string }): Promise<void> {
   const settings = chosenSettings(options)
@@ -12,12 +11,18 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
     throw new UsageError(
       `there is no ${DEFAULT_FILE} here; give --config FILE or --origin URL, or run herdgate init`,
     )
-  const config = readSettings(settings)
   tuneHeap()
+  // Until the settings say whether this process will answer visitors.
+  letNurseryGrow(false)
+  const [config, { createLogger }, runtime] = await Promise.all([
+    readSettingsApart(settings),
+    import('../log/logger.js'),
+    import('../runtime/herdgate.js'),
+  ])
   if (workerCount(config) > 1) spareMemory()
   else letNurseryGrow(true)
   const log = await createLogger(config.log)
-  const started: Promise<Herdgate> = Herdgate.start(config, {
+  const started: Promise<Herdgate> = runtime.Herdgate.start(config, {
     log,
     ownsProcess: true,
     reloadFile: typeof settings === 'string' ? () => reload() : undefined,
@@ -30,17 +35,22 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
     handled = done.catch(() => {})
     return done
   }
+  /** A reload that has yet to read the file stands for all that are asked for meanwhile. */
+  let nextReload: Promise<string[]> | undefined
   const reload = () =>
-    inTurn(async (proxy) => {
-      const needRestart = await proxy.reload(settings).catch((error: Error) => {
-        log.error(`not reloaded, so nothing has changed: ${error.message}`)
-        throw error
-      })
+    (nextReload ??= inTurn(async (proxy) => {
+      nextReload = undefined
+      const needRestart = await readSettingsApart(settings)
+        .then((next) => proxy.reload(next))
+        .catch((error: Error) => {
+          log.error(`not reloaded, so nothing has changed: ${error.message}`)
+          throw error
+        })
       if (needRestart.length > 0)
         log.warn({ keys: needRestart }, `restart to change ${needRestart.join(', ')}`)
       log.info('reloaded')
       return needRestart
-    })
+    }))
   process.on('SIGHUP', reload)
   const stop = () =>
     inTurn(async (proxy) => {

@@ -1,17 +1,15 @@
-import { readFileSync, statSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import type { z } from 'zod'
 import { BUILT_IN_LISTS } from './built-in-lists.js'
 import { conflictsIn } from './conflicts.js'
 import { readDocument } from './document.js'
-import { fileTrouble, resolveFiles } from './files.js'
+import { resolveFiles } from './files.js'
 import { mistakesIn } from './issues.js'
 import { ConfigError, dotted, type Mistake, type Path, type PlacedMistake } from './mistakes.js'
 import { type Config, type ConfigInput, configSchema, fileSchema } from './schema.js'
+import { readSettingsFile } from './settings-file.js'
 import { hostsGivenTwice, inputOfSite, pathInFile, settingsOf } from './sites.js'
 import { tidy } from './tidy.js'
-
-const MAX_FILE_MB = 16
 
 /** Settings that have not been checked, and where they came from. */
 export interface SettingsSource {
@@ -33,15 +31,7 @@ function textSource(text: string, file: string): SettingsSource {
 }
 
 export function fileSource(file: string): SettingsSource {
-  const unreadable = (why: string) => new ConfigError([{ message: `cannot read ${file}: ${why}` }])
-  let text: string | undefined
-  try {
-    if (statSync(file).size <= MAX_FILE_MB * 2 ** 20) text = readFileSync(file, 'utf8')
-  } catch (error) {
-    throw unreadable(fileTrouble(error))
-  }
-  if (text === undefined) throw unreadable(`it is larger than ${MAX_FILE_MB}MB`)
-  return textSource(text, file)
+  return textSource(readSettingsFile(file), file)
 }
 
 function refuse(source: SettingsSource, mistakes: Mistake[]): never {

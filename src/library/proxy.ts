@@ -71,7 +71,7 @@ export async function startProxy(
     pages: async (limit) => proxy.pages(readLimit({ limit })),
     purge: async (request) => proxy.purge(readPurge(proxy.config, request)),
     setLine: (mode, site) => readSite(proxy, { site }).setLine(readLineMode({ mode })),
-    reload: (next = settings) => proxy.reload(next),
+    reload: async (next = settings) => proxy.reload(readSettings(next)),
     close: (patience) => proxy.close(patience),
   }
 }

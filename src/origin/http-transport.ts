@@ -1,12 +1,13 @@
 import { isIP, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
-import { buildConnector, Client, type Dispatcher, Pool } from 'undici'
+import type { Client, Dispatcher, Pool } from 'undici'
 import { socketPathOf } from '../config/origin-url.js'
 import type { Config } from '../config/schema.js'
 import type { Clock } from '../herd/clock.js'
 import { field } from '../http/fields.js'
 import { skipContinue } from './continue.js'
 import type { Transport, TransportFault, TransportHandler, TransportRequest } from './transport.js'
+import * as undici from './undici-parts.js'
 
 const MAX_RESPONSE_HEAD_BYTES = 64 * 1024
 const CONNECT_TIMEOUT_MS = 5000
@@ -112,7 +113,7 @@ export class HttpTransport implements Transport {
     const isNamed = !isIP(hostname.replace(/[[\]]/g, ''))
     // Left to itself undici checks the certificate against Host, which a visitor chooses.
     const name = servername ?? (isNamed ? hostname : undefined)
-    const connect = buildConnector({
+    const connect = undici.buildConnector({
       socketPath,
       ca,
       allowH2: false,
@@ -135,7 +136,7 @@ export class HttpTransport implements Transport {
     }
     this.#clock = clock
     this.#poolLife = isNamed && !socketPath ? NAME_LOOKUP_EVERY_MS : Infinity
-    this.#pool = new Pool(origin, this.#options)
+    this.#pool = new undici.Pool(origin, this.#options)
     this.#poolMadeAt = clock.now()
   }
 
@@ -153,7 +154,9 @@ export class HttpTransport implements Transport {
       // The connector ignores it. Without one, undici would reconnect whenever Host changes.
       servername: 'origin',
     }
-    const dispatcher = needsNewConnection ? new Client(this.#origin, this.#options) : this.#currentPool()
+    const dispatcher = needsNewConnection
+      ? new undici.Client(this.#origin, this.#options)
+      : this.#currentPool()
     dispatcher.dispatch(options as Dispatcher.DispatchOptions, new UndiciHandler(handler, this.#errors))
     if (needsNewConnection) this.#retire(dispatcher)
   }
@@ -171,7 +174,7 @@ export class HttpTransport implements Transport {
     const now = this.#clock.now()
     if (now - this.#poolMadeAt >= this.#poolLife) {
       this.#retire(this.#pool)
-      this.#pool = new Pool(this.#origin, this.#options)
+      this.#pool = new undici.Pool(this.#origin, this.#options)
       this.#poolMadeAt = now
     }
     return this.#pool

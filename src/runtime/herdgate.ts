@@ -6,20 +6,16 @@ import type { SiteServices } from '../cache/create-site.js'
 import { Hub } from '../cluster/hub.js'
 import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
 import { lineModeOf } from '../config/line-mode.js'
-import { readSettings } from '../config/load.js'
 import { reloadable } from '../config/restart-keys.js'
-import type { Config, ConfigInput } from '../config/schema.js'
+import type { Config } from '../config/schema.js'
 import { workerCount } from '../config/shares.js'
 import { longestTimeout, siteNamed, sitesOf } from '../config/sites.js'
 import { systemClock, type WallClock } from '../herd/clock.js'
 import type { LineMode, LineState } from '../herd/line/gate.js'
 import type { Purge } from '../herd/purge.js'
 import { createLogger, siteLog } from '../log/logger.js'
-
 import { withinSite } from '../policy/host-table.js'
-
 import type { Hosting } from '../server/server.js'
-
 import { backedBy } from '../store/copies.js'
 import { type FoundPage, findStored, matcherOf, Shortlist, spellingsOf } from '../store/page-search.js'
 import { SiteStores } from '../store/site-stores.js'
@@ -255,11 +251,11 @@ export class Herdgate implements Control {
   }
 
   /**
-   * Puts a file's or an object's settings in force and keeps the pages. Resolves with the changed keys that
+   * Puts settings in force and keeps the pages. Resolves with the changed keys that
    * need a restart. If it rejects, nothing has changed.
    */
-  async reload(settings: string | ConfigInput): Promise<string[]> {
-    const { config, needRestart } = reloadable(this.#config, readSettings(settings))
+  async reload(next: Config): Promise<string[]> {
+    const { config, needRestart } = reloadable(this.#config, next)
     this.#admissions.expect(config)
     await this.members.reload(config).catch((error) => {
       this.#admissions.follow(this.#config)

@@ -7,7 +7,9 @@ import { site, testProxy } from './proxy.js'
 async function start(settings, options) {
   const herdgate = await Herdgate.start(readSettings(settings), options)
   const purge = herdgate.purge.bind(herdgate)
+  const reload = herdgate.reload.bind(herdgate)
   return Object.assign(herdgate, {
+    reload: async (next) => reload(readSettings(next)),
     purge: (request) => purge(readPurge(herdgate.config, request)),
   })
 }
