@@ -83,6 +83,17 @@ export function acceptRaw(server: Server, accept: (accepted: Accepted) => void):
   }
 }
 
+/** Makes the socket to a new child process read into one buffer. Returns the socket that takes its place. */
+export function readInto(pipe: Socket, buffer: Buffer, receive: Receiver): Socket {
+  const owner = pipe as unknown as { _handle?: Partial<OutboundHandle> | null }
+  const handle = owner._handle
+  if (!handle?.useUserBuffer) return pipe.on('data', (bytes) => receive(bytes, bytes.length))
+  owner._handle = null
+  pipe.destroy()
+  const onread = { buffer, callback: (length: number) => receive(buffer, length) }
+  return new Socket({ handle, onread } as SocketConstructorOpts)
+}
+
 /** Hands the kernel what it will take at once, without a stream's bookkeeping, and returns how much that was. */
 export function writeNow(descriptor: number | undefined, bytes: Buffer | Buffer[]): number {
   if (descriptor === undefined) return 0

@@ -3,6 +3,7 @@ import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
 import { memoryShares } from '../config/shares.js'
 import { Budget } from '../herd/budget.js'
+import { BusySet } from '../herd/busy-map.js'
 import type { WallClock } from '../herd/clock.js'
 import type { Coordinator } from '../herd/coordinator.js'
 import { Flights } from '../herd/flights.js'
@@ -67,6 +68,7 @@ export function createSite(config: Config, store: Store, services: SiteServices)
     origin: new Origin(config.origin, { slots: meter, meter, clock, log, onOutcome, openTransport }),
     outage: new Outage(() => slots.slowStart()),
     flights: new Flights(coordinator),
+    borrowed: new BusySet(),
     fileLoads: new Map(),
     hitForPass: new HitForPass(),
     recent: new RecentChanges(),

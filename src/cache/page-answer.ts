@@ -1,4 +1,4 @@
-import { acceptedCodings } from '../http/conditional.js'
+import { acceptedCodings, type Coding } from '../http/conditional.js'
 import { type Fields, field } from '../http/fields.js'
 import type { CacheRequest } from '../policy/request.js'
 import { withOwnParameters } from '../policy/stored.js'
@@ -8,11 +8,14 @@ import { type Answer, finish, wholeAnswer } from './answer.js'
 import { type CacheStatus, forwarded } from './cache-status.js'
 import { isFreshAt, type Miss } from './lookup.js'
 
+/** Most wanted first. A range is of the plain body. */
+export const codingsFor = ({ conditions, head, acceptEncoding }: CacheRequest): readonly Coding[] =>
+  conditions && field(head.notable, 'range') !== undefined ? [] : acceptedCodings(acceptEncoding)
+
 export function renditionFor(page: Page, request: CacheRequest): Rendition {
   const { renditions } = page
-  if (!page.compressible || (request.conditions && field(request.head.notable, 'range') !== undefined))
-    return renditions.identity
-  for (const coding of acceptedCodings(request.acceptEncoding)) {
+  if (!page.compressible) return renditions.identity
+  for (const coding of codingsFor(request)) {
     const rendition = renditions[coding]
     if (rendition) return rendition
   }

@@ -9,7 +9,7 @@ import { Page } from '../store/page.js'
 import { fetchPage, isCovered, type SharedFetch } from './fetch.js'
 import type { Fill } from './fill.js'
 import { isFreshAt, isServableAt } from './lookup.js'
-import { pageIn } from './recall.js'
+import { pageIn, wouldHaveHeld } from './recall.js'
 import type { Site } from './site.js'
 import { workFor } from './work.js'
 
@@ -22,7 +22,7 @@ interface Build extends SharedFetch {
   horizon?: number
 }
 
-function adopt(site: Site, { key, held, horizon }: Build, copy: Copy): Page | undefined {
+function adopt(site: Site, { request, key, held, horizon }: Build, copy: Copy): Page | undefined {
   const { store, clock } = site
   const page = pageIn(site, key, copy)
   if (!page) return undefined
@@ -31,12 +31,9 @@ function adopt(site: Site, { key, held, horizon }: Build, copy: Copy): Page | un
   const now = clock.now()
   const mustBeFresh = held !== undefined || horizon !== undefined
   // It can be had again without the origin, so it displaces a page in memory only if it would have been a hit there.
-  const isPassing =
-    !mustBeFresh &&
-    store.isFull &&
-    isFreshAt(page, now) &&
-    site.ranking.recalled(page, now) >= store.usage.maxBytes
-  if (!isPassing) store.put(page)
+  const mayPass = !mustBeFresh && store.isFull && isFreshAt(page, now)
+  if (!mayPass || wouldHaveHeld(site, request.url)) store.put(page)
+  if (mayPass) site.ranking.recalled(page, now, request.url)
   if (mustBeFresh) return isFreshAt(page, now + (horizon ?? 0)) ? page : undefined
   // Its Vary is for each waiter to check. They can learn it from a dead copy too, and their own may be fresh.
   return isServableAt(page, now) || page.key.vary.length > key.vary.length ? page : undefined

@@ -8,16 +8,21 @@ import type { Page } from '../store/page.js'
 import { storedFor } from './lookup.js'
 import type { Site } from './site.js'
 
+export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 'bytes'>): boolean {
+  const size = Math.min(bytes.length, maxBodyBytes)
+  return store.hasRoom(size, size)
+}
+
+/** Whether a page would be a hit in memory, had it been kept when it last came from the disk or the primary. */
+export const wouldHaveHeld = ({ ranking, store }: Site, url: string): boolean =>
+  ranking.recalledSince(url) < store.usage.maxBytes
+
 /** The page in a copy, if it is a variant of `key` and this site may keep it. */
-export function pageIn(
-  { store, clock, config, maxBodyBytes }: Site,
-  key: CacheKey,
-  copy: Copy,
-): Page | undefined {
+export function pageIn(site: Site, key: CacheKey, copy: Copy): Page | undefined {
+  const { store, clock, config } = site
   // Its host has moved here from another site since it was built.
   if (copy.site && config.name && copy.site !== config.name) return undefined
-  const size = Math.min(copy.bytes.length, maxBodyBytes)
-  const page = store.hasRoom(size, size) ? pageOf(copy, store.policy, clock) : undefined
+  const page = hasRoomFor(site, copy) ? pageOf(copy, store.policy, clock) : undefined
   return page && haveSameBase(page.key, key) ? page : undefined
 }
 

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino'
 import type { Config } from '../config/schema.js'
 import { Allocation, type Budget } from '../herd/budget.js'
+import type { BusySet } from '../herd/busy-map.js'
 import type { WallClock } from '../herd/clock.js'
 import type { Coordinator } from '../herd/coordinator.js'
 import type { Flights } from '../herd/flights.js'
@@ -44,6 +45,8 @@ export interface Site {
   readonly coordinator: Coordinator
   /** A flight brings a response from the origin, or a page from another member. */
   readonly flights: Flights<Fill | Page>
+  /** The URLs whose pages are being borrowed from the disk. */
+  readonly borrowed: BusySet<string>
   /** Files of the document root that are being read into the store. */
   readonly fileLoads: Map<string, Promise<Page | undefined>>
   readonly hitForPass: HitForPass

@@ -10,7 +10,9 @@ import { anonymous, mustResend } from '../policy/shared-fetch.js'
 import { isStaticFile } from '../policy/stored.js'
 import { differsOnlyInAccept, isKeyOf } from '../policy/vary.js'
 import { Page } from '../store/page.js'
+import { ownCopy } from '../store/rendition.js'
 import { type Answer, errorAnswer } from './answer.js'
+import { borrow, mayBorrow } from './borrow.js'
 import { forwarded } from './cache-status.js'
 import type { Client } from './client.js'
 import { countAnswer, countHit } from './demand.js'
@@ -104,8 +106,10 @@ export async function respond(
     }
   }
   site.tally.unanswered -= visits
-  countAnswer(site, request, step.answer.cacheStatus, askedAt, client)
-  return step.answer
+  const { answer } = step
+  if (answer.page?.isLent && !client.borrows) answer.body = ownCopy(answer.body as Buffer)
+  countAnswer(site, request, answer.cacheStatus, askedAt, client)
+  return answer
 }
 
 function take(run: Run, step: Exclude<Step, { kind: 'done' }>): Step | Promise<Step> {
@@ -125,7 +129,7 @@ function take(run: Run, step: Exclude<Step, { kind: 'done' }>): Step | Promise<S
       return sendOwn(site, request, client, step).then(done)
     case 'wait':
     case 'fetch':
-      return waitForFlight(run, step)
+      return mayBorrow(site, request, step) ? takeBorrowed(run, step) : waitForFlight(run, step)
     case 'validate':
       return validate(run, step)
     case 'shared':
@@ -165,7 +169,14 @@ function bringsBuyersPage(result: PageResult): boolean {
   return (value instanceof Page ? value.report : pageReportOf(value.headers))?.suitsBuyers === true
 }
 
-async function waitForFlight({ site, request, client }: Run, miss: Miss): Promise<Step> {
+async function takeBorrowed(run: Run, miss: Miss): Promise<Step> {
+  const page = await borrow(run.site, run.request, miss)
+  if (page) return stepFor(run, { kind: 'shared', value: page }, miss, false)
+  return storedFor(run.site, run.request) ? { kind: 'again' } : waitForFlight(run, miss)
+}
+
+async function waitForFlight(run: Run, miss: Miss): Promise<Step> {
+  const { site, request, client } = run
   const { key, held, id } = miss
   const { bypass } = request
   const waiter = joinFlight(site, id, () => ({
@@ -176,10 +187,15 @@ async function waitForFlight({ site, request, client }: Run, miss: Miss): Promis
     priority: Priority.normal,
     onInterim: client.onInterim,
   }))
-  const result = await awaitFlight(site, request, client, id, waiter)
+  return stepFor(run, await awaitFlight(site, request, client, id, waiter), miss, waiter.first)
+}
+
+/** A visitor with cookies may have only some of what is shared. */
+function stepFor({ site, request }: Run, result: PageResult, miss: Miss, first: boolean): Step {
+  const { bypass } = request
   if (bypass && !bringsStaticFile(result) && !(bringsBuyersPage(result) && browsesShared(site, request)))
     return { kind: 'pass', reason: bypass.reason }
-  return stepAfter(result, miss, waiter.first)
+  return stepAfter(result, miss, first)
 }
 
 /** A `no-cache` copy is confirmed for one visitor at a time (rule 4). */
@@ -212,7 +228,7 @@ function takeShared(
     const now = site.clock.now()
     if (value.key.vary.length > miss.key.vary.length && !isServableAt(value, now))
       return { kind: 'again', learnedVary: value.varyNames }
-    site.ranking.ofPage(value, now)
+    if (!value.demand) site.ranking.ofPage(value, now)
     if (!isFreshAt(value, now)) refresh(site, value, { request })
     return done(peerAnswer(value, request, miss, run.askedAt, now))
   }

@@ -8,6 +8,8 @@ import {
   type ClaimRequest,
   type Coordinator,
   type Copy,
+  type Loan,
+  type LoanRequest,
   MAX_PARALLEL_BUILDS,
   notTried,
   type Result,
@@ -90,6 +92,10 @@ export class Hub implements Coordinator {
     if (copy instanceof Promise) copy.then((found) => entry.give && this.#enter(entry, found))
     else this.#enter(entry, copy)
     return { turn: promise, start: () => this.#start(entry), end: (result) => this.#end(entry, result) }
+  }
+
+  lend(request: LoanRequest): Promise<Loan | undefined> | undefined {
+    return this.#backing?.lend?.(request)
   }
 
   purge(purge: Purge): Promise<number> {

@@ -1,15 +1,25 @@
 import type { Access, SiteServices } from '../cache/create-site.js'
 import { BusyMap } from '../herd/busy-map.js'
-import type { Claim, ClaimRequest, Coordinator, Result, Turn } from '../herd/coordinator.js'
+import type {
+  Claim,
+  ClaimRequest,
+  Coordinator,
+  Loan,
+  LoanRequest,
+  Result,
+  Turn,
+} from '../herd/coordinator.js'
 import { deferred } from '../herd/deferred.js'
 import type { Entry } from '../herd/line/gate.js'
 import { type Purge, type PurgeListener, PurgeListeners } from '../herd/purge.js'
 import type { Admission, Slot, Work } from '../herd/slots.js'
 import { type Channel, connect, type Remote } from './channel.js'
+import { type AskedLoan, Borrower, lendTo, type SentLoan } from './worker-loans.js'
 
 /** Messages to the primary. Claims and slots go by a number that the worker picks. */
 interface HubCalls {
   claim(id: number, request: ClaimRequest): void
+  lend(asked: AskedLoan[]): void
   start(id: number): void
   end(id: number, result: Result): void
   take(id: number, site: string, work: Work): void
@@ -25,6 +35,7 @@ interface HubCalls {
 
 interface WorkerCalls {
   turn(id: number, turn: Turn): void
+  lent(loans: SentLoan[], bytes: Buffer): void
   admit(id: number, admission: Admission): void
   purged(purge: Purge): Promise<number>
 }
@@ -38,16 +49,19 @@ export class WorkerLink implements Coordinator {
   readonly #turns = new BusyMap<number, (turn: Turn) => void>()
   readonly #admissions = new BusyMap<number, (admission: Admission) => void>()
   readonly #listeners = new PurgeListeners()
+  readonly #borrower = new Borrower((asked) => this.#hub.lend(asked))
   #lastId = 0
 
   constructor(channel: Channel) {
     const calls: WorkerCalls = {
       turn: (id, turn) => takeFrom(this.#turns, id)?.(turn),
+      lent: (loans, bytes) => this.#borrower.receive(loans, bytes),
       admit: (id, admission) => this.#admissions.get(id)?.(admission),
       purged: (purge) => this.#listeners.tell(purge),
     }
     this.#hub = connect<HubCalls>(channel, TOPIC, calls, [
       'claim',
+      'lend',
       'start',
       'end',
       'take',
@@ -73,6 +87,10 @@ export class WorkerLink implements Coordinator {
         this.#hub.end(id, result)
       },
     }
+  }
+
+  lend(request: LoanRequest): Promise<Loan | undefined> {
+    return this.#borrower.ask(request)
   }
 
   purge(purge: Purge): Promise<number> {
@@ -152,6 +170,7 @@ export function serveWorker(
         if (!worker.$closed) worker.turn(id, turn)
       })
     },
+    lend: lendTo(hub, (loans, bytes) => worker.$closed || worker.lent(loans, bytes)),
     start: (id) => claims.get(id)?.start(),
     end: (id, result) => takeFrom(claims, id)?.end(result),
     take: (id, site, work) =>
@@ -174,7 +193,7 @@ export function serveWorker(
     slowStart: (site) => accessOf(site).slots.slowStart(),
     purge: (purge) => hub.purge(purge),
   }
-  const worker: Remote<WorkerCalls> = connect<WorkerCalls>(channel, TOPIC, calls, ['turn', 'admit'])
+  const worker: Remote<WorkerCalls> = connect<WorkerCalls>(channel, TOPIC, calls, ['turn', 'lent', 'admit'])
   const stopListening = hub.onPurge((purge) => {
     // A worker that died has no pages left to purge.
     const confirmed = worker.purged(purge).catch(() => 0)

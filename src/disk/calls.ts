@@ -1,8 +1,11 @@
-import type { ClaimRequest, Copy } from '../herd/coordinator.js'
+import type { Copy } from '../herd/coordinator.js'
 import type { Purge } from '../herd/purge.js'
 import type { Hosted } from '../policy/host-table.js'
 
 export const TOPIC = 'disk'
+/** In the database's process: where each batch of `Wanted` comes as a line of JSON, and where the replies go. */
+export const REQUEST_DESCRIPTOR = 4
+export const REPLY_DESCRIPTOR = 5
 
 /** A copy with its times in the database's own, which runs on across restarts and never steps. */
 export interface Saved extends Omit<Copy, 'age' | 'keepFor'> {
@@ -54,21 +57,17 @@ export interface Opening extends DiskSettings {
   wall: number
 }
 
-export type Wanted = Pick<ClaimRequest, 'key' | 'address' | 'have'>
+/** Which of a page's bytes are read. `compressed` gives the plain ones if the page has no others. */
+export type Form = 'plain' | 'compressed' | 'both'
 
-/** Pages that have been read. Their bytes follow one another in one buffer, which is cheaper to send than many. */
-export interface Reply {
-  pages: ([site: string, entry: Entry] | undefined)[]
-  bytes: Uint8Array
-}
+/** Another site's page is not found, nor is one whose id is in `have`. */
+export type Wanted = [key: string, address: string, form: Form, site: string, have?: string[]]
 
 /** What the database's process does for the proxy. */
 export interface DatabaseCalls {
   /** Resolves with the database's time. */
   open(opening: Opening): number
   configure(settings: DiskSettings): void
-  /** Answers as many as fit in one message, and at least one. */
-  read(wanted: Wanted[]): Reply
   /** Resolves with the cause if they were not written, but the database can go on. */
   write(pages: Saved[], now: Moment): string | undefined
   /** Removes the pages that these would have replaced. */
@@ -80,5 +79,7 @@ export interface DatabaseCalls {
 }
 
 export interface ProxyCalls {
+  /** No more replies will come to a read. */
+  cannotRead(error: unknown): void
   used(sites: [name: string, usage: DiskUsage][]): void
 }

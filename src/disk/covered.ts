@@ -1,5 +1,6 @@
 import { covers, type Purge } from '../herd/purge.js'
-import type { Row, Tables } from './tables.js'
+import type { Row } from './rows.js'
+import type { Tables } from './tables.js'
 
 function* candidates(tables: Tables, partition: number, purge: Purge): Generator<Row | undefined> {
   const { all, tags = [], addresses = [], prefixes = [], anyQuery } = purge

@@ -1,7 +1,19 @@
 import { type ChildProcess, fork, type StdioOptions } from 'node:child_process'
+import type { Socket } from 'node:net'
 import { connect, type Remote } from '../cluster/channel.js'
 import { ONE_ARENA } from '../heap.js'
-import { type DatabaseCalls, type Opening, type ProxyCalls, TOPIC } from './calls.js'
+import {
+  type DatabaseCalls,
+  type DiskSettings,
+  type Opening,
+  type ProxyCalls,
+  REPLY_DESCRIPTOR,
+  REQUEST_DESCRIPTOR,
+  TOPIC,
+  type Wanted,
+} from './calls.js'
+import { ReadChannel } from './read-channel.js'
+import type { OnReply } from './read-queue.js'
 
 const PROGRAM = new URL('./database-process.js', import.meta.url)
 const SMALL_HEAP = ['--max-semi-space-size=2']
@@ -19,7 +31,7 @@ function causeOfExit(code: number | null, signal: string | null): Error {
   return new Cause(`the database's process ended with ${signal ?? `code ${code}`}`)
 }
 
-interface LinkParts extends ProxyCalls {
+interface LinkParts extends Pick<ProxyCalls, 'used'> {
   opening(): Opening
   onKilled(cause: Killed): void
   /** The process has crashed, or cannot open the database. */
@@ -33,6 +45,10 @@ export class DatabaseLink {
   #exited!: Promise<void>
   #opened!: Promise<number>
   #isEnded = false
+  /** Unset if the process could not be started. */
+  #reads: ReadChannel | undefined
+  /** Reads go another way than calls, and must not overtake the settings. */
+  #configured!: Promise<unknown>
   calls!: Remote<DatabaseCalls>
 
   constructor(parts: LinkParts) {
@@ -47,6 +63,19 @@ export class DatabaseLink {
     return opened()
   }
 
+  configure(settings: DiskSettings): Promise<void> {
+    const configured = this.calls.configure(settings)
+    this.#configured = configured
+    return configured
+  }
+
+  /** Resolves after the last reply. Calls must not overlap. */
+  async read(wanted: Wanted[], onReply: OnReply): Promise<void> {
+    const reads = this.#reads
+    await this.#configured
+    await reads?.read(wanted, onReply)
+  }
+
   /** A transaction that this cuts short is as if it had not begun. */
   end(): Promise<void> {
     this.#isEnded = true
@@ -57,19 +86,28 @@ export class DatabaseLink {
   #start(): void {
     // A loader or an inspector that was meant for the embedding program has no business here.
     const env = { ...ONE_ARENA, ...process.env, NODE_OPTIONS: '' }
-    const stdio: StdioOptions = ['ignore', 'ignore', 'inherit', 'ipc']
+    const stdio: StdioOptions = ['ignore', 'ignore', 'inherit', 'ipc', 'pipe', 'pipe']
     const child = fork(PROGRAM, { env, stdio, execArgv: SMALL_HEAP, serialization: 'advanced' })
     this.#child = child
-    this.calls = connect<DatabaseCalls>(child, TOPIC, { used: this.#parts.used })
+    const socketAt = (descriptor: number) => child.stdio[descriptor] as Socket
+    const reads = child.pid
+      ? new ReadChannel(socketAt(REQUEST_DESCRIPTOR), socketAt(REPLY_DESCRIPTOR))
+      : undefined
+    const own: ProxyCalls = { used: this.#parts.used, cannotRead: (error) => reads?.close(error) }
+    this.#reads = reads
+    this.calls = connect<DatabaseCalls>(child, TOPIC, own)
     this.#exited = new Promise<Error>((resolve) => {
       child.on('error', ({ message }) => resolve(new CannotRun(message)))
       child.on('exit', (code, signal) => resolve(causeOfExit(code, signal)))
     }).then((cause) => this.#follow(cause))
     this.#opened = this.calls.open(this.#parts.opening())
+    this.#configured = this.#opened
   }
 
   #follow(cause: Error): void {
-    this.calls.$close(this.#isEnded ? new CannotRun('the database has been closed') : cause)
+    const reason = this.#isEnded ? new CannotRun('the database has been closed') : cause
+    this.calls.$close(reason)
+    this.#reads?.close(reason)
     if (this.#isEnded) return
     if (!(cause instanceof Killed)) this.#parts.onFailure(cause)
     else {

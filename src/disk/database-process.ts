@@ -1,15 +1,18 @@
 // The program that holds the database. LMDB waits for the disk, and a damaged file or a full disk can end its
 // process with a signal, so it is kept out of those that answer visitors.
+import { Socket } from 'node:net'
 import { type Channel, connect } from '../cluster/channel.js'
 import { tuneHeap } from '../heap.js'
-import { type DatabaseCalls, type ProxyCalls, TOPIC } from './calls.js'
+import { type DatabaseCalls, type ProxyCalls, REQUEST_DESCRIPTOR, TOPIC, type Wanted } from './calls.js'
 import { Database } from './database.js'
+import { ReplyWriter } from './replies.js'
 import { Tables } from './tables.js'
 
 /** How much of the file may be mapped, and so be counted as memory in use. */
 const MAX_MAPPED_BYTES = 8 * 2 ** 20
 const CHECK_MEMORY_EVERY_MS = 50
 
+const replies = new ReplyWriter()
 let tables: Tables
 let database: Database
 let unmappedBytes = 0
@@ -23,6 +26,21 @@ function limitMemory(): void {
   unmappedBytes = process.memoryUsage.rss()
 }
 
+let unread = ''
+
+function takeRequests(text: string): void {
+  unread += text
+  if (!text.endsWith('\n')) return
+  try {
+    for (const wanted of JSON.parse(unread) as Wanted[]) database.read(wanted, replies)
+    replies.flush()
+    limitMemory()
+  } catch (error) {
+    proxy.cannotRead(error)
+  }
+  unread = ''
+}
+
 const calls: DatabaseCalls = {
   open(opening) {
     tables = new Tables(opening.folder)
@@ -32,7 +50,6 @@ const calls: DatabaseCalls = {
     return database.open(opening)
   },
   configure: (settings) => database.configure(settings),
-  read: (wanted) => database.read(wanted),
   write: (pages, now) => database.write(pages, now),
   supersede: (pages) => database.supersede(pages),
   purge: (purge) => database.purge(purge),
@@ -45,4 +62,8 @@ process.umask(0o077)
 // These reach the whole process group, and the proxy still has pages to write when they do.
 for (const signal of ['SIGINT', 'SIGHUP', 'SIGTERM']) process.on(signal, () => {})
 process.on('disconnect', () => process.exit())
-const proxy = connect<ProxyCalls>(process as Channel, TOPIC, calls, ['used'])
+new Socket({ fd: REQUEST_DESCRIPTOR })
+  .setEncoding('utf8')
+  .on('data', takeRequests)
+  .on('error', () => process.exit())
+const proxy = connect<ProxyCalls>(process as Channel, TOPIC, calls, ['used', 'cannotRead'])

@@ -14,7 +14,6 @@ import type {
   Moment,
   Opening,
   ProxyCalls,
-  Reply,
   Saved,
   Unwritten,
   Wanted,
@@ -23,13 +22,14 @@ import { coveredBy } from './covered.js'
 import { Eviction } from './eviction.js'
 import { bytesIn, Ledger, type Partition } from './ledger.js'
 import { LongChanges } from './long-changes.js'
-import { costOf, type Row, type Tables } from './tables.js'
+import type { ReplyWriter } from './replies.js'
+import { entryIn, type Row } from './rows.js'
+import { costOf, type Tables } from './tables.js'
 
 /** The rest of the limit is for what a transaction frees, which LMDB can use only two transactions later. */
 const FILLED_SHARE = 0.92
 /** A file never shrinks, so one that is this far over a lowered limit is replaced. */
 const MAX_EXCESS = 1.2
-const REPLY_BYTES = 2 * 2 ** 20
 /** If the clock is further back than this at a start, nobody can tell how old the pages are. */
 const MAX_STEP_BACK_MS = 60_000
 const SEARCHED_AT_ONCE = 4096
@@ -47,12 +47,10 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
   readonly #ledger: Ledger
   readonly #eviction: Eviction
   readonly #longChanges: LongChanges
-  /** A buffer for each page would keep the garbage collector busy. A reply has left before the next read comes. */
-  readonly #reply = Buffer.allocUnsafeSlow(REPLY_BYTES)
   #maxBytes = 0
   #purges = 0
 
-  constructor(tables: Tables, proxy: ProxyCalls) {
+  constructor(tables: Tables, proxy: Pick<ProxyCalls, 'used'>) {
     this.#tables = tables
     this.#ledger = new Ledger(tables, (changed) =>
       proxy.used(
@@ -99,27 +97,19 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     this.#clear()
   }
 
-  read(wanted: Wanted[]): Reply {
-    const pages: Reply['pages'] = []
-    let length = 0
-    for (const { key, address, have } of wanted) {
-      const partition = this.#partitionOf({ address })
-      const row =
-        partition && this.#tables.at(partition.id, address).findLast(({ entry }) => entry.keys.includes(key))
-      if (!row || have?.includes(row.entry.id)) {
-        pages.push(undefined)
-        continue
-      }
-      const end = length + row.entry.size
-      if (end > REPLY_BYTES && length > 0) break
-      this.#eviction.wasRead(row)
-      pages.push([partition.name, row.entry])
-      allocated(row.entry.size)
-      if (end > REPLY_BYTES) return { pages, bytes: this.#tables.bytesOf(row) }
-      this.#tables.bytesOf(row, this.#reply.subarray(length, end))
-      length = end
+  read([key, address, form, site, have]: Wanted, replies: ReplyWriter): void {
+    const partition = this.#partitionOf({ address, site })
+    const place = partition && this.#tables.placeOf(partition.id, address, key)
+    if (!place || (have?.length && have.includes(entryIn(place.entry).id))) {
+      replies.nothing()
+      return
     }
-    return { pages, bytes: this.#reply.subarray(0, length) }
+    const { serial, at, entry, size, pageSize } = place
+    const start = form === 'compressed' && size > pageSize ? pageSize : 0
+    const end = form === 'plain' ? pageSize : size
+    this.#eviction.wasRead(serial)
+    const offset = replies.found(at, entry, (start > 0 ? end : pageSize) - start, end - start)
+    this.#tables.copy(serial, start, end, replies.bytes, offset)
   }
 
   write(pages: Saved[], now: Moment): string | undefined {

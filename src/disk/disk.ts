@@ -1,21 +1,23 @@
 import type { Logger } from 'pino'
 import type { WallClock } from '../herd/clock.js'
-import type { BackingStore, ClaimRequest, Copy } from '../herd/coordinator.js'
+import type { BackingStore, ClaimRequest, Copy, Loan, LoanRequest } from '../herd/coordinator.js'
 import { type Mark, type Purge, PurgeLog, purgedSince } from '../herd/purge.js'
-import { HostTable } from '../policy/host-table.js'
+import { HostTable, hostnameIn } from '../policy/host-table.js'
+import { ownCopy } from '../store/rendition.js'
 import type {
   DiskSettings,
   DiskSite,
   DiskUsage,
   FoundPage,
   Moment,
-  Reply,
   Saved,
   Unwritten,
   Wanted,
 } from './calls.js'
 import { DatabaseLink, Killed } from './database-link.js'
-import { ReadQueue } from './read-queue.js'
+import { type OnReply, ReadQueue } from './read-queue.js'
+import type { Found } from './replies.js'
+import { entryIn } from './rows.js'
 import { WriteQueue } from './write-queue.js'
 
 const COMPLAIN_EVERY_MS = 60_000
@@ -32,17 +34,10 @@ interface DiskParts {
 }
 
 /** Here and below the fields are named, since spreading them would take a tenth of a hit's time. */
-function pagesIn({ pages, bytes: all }: Reply): (Saved | undefined)[] {
-  let end = 0
-  return pages.map((page) => {
-    if (!page) return undefined
-    const [site, { id, address, tags, volatile, keys, variesOn, at, until, size, pageSize }] = page
-    const start = end
-    end += size
-    const bytes = all.subarray(start, start + pageSize)
-    const compressed = size > pageSize ? all.subarray(start + pageSize, end) : undefined
-    return { id, site, address, tags, volatile, keys, variesOn, at, until, bytes, compressed }
-  })
+function savedIn({ entry, page, compressed: zipped }: Found, site: string): Saved {
+  const { id, address, tags, volatile, keys, variesOn, at, until } = entryIn(entry)
+  const [bytes, compressed] = [ownCopy(page), zipped && ownCopy(zipped)]
+  return { id, site, address, tags, volatile, keys, variesOn, at, until, bytes, compressed }
 }
 
 /** The pages in `cache.directory`, as a store behind those in memory. */
@@ -64,7 +59,7 @@ export class Disk implements BackingStore {
   constructor(parts: DiskParts) {
     const { folder, clock } = parts
     this.#parts = parts
-    this.#reads = new ReadQueue((wanted) => this.#read(wanted), clock)
+    this.#reads = new ReadQueue((wanted, onReply) => this.#read(wanted, onReply), clock)
     this.#link = new DatabaseLink({
       opening: () => ({ ...parts.settings, folder, wall: clock.wall() }),
       used: (sites) => {
@@ -84,20 +79,31 @@ export class Disk implements BackingStore {
 
   configure(settings: DiskSettings): void {
     this.#follow(settings)
-    this.#link.calls.configure(settings).catch((error) => this.#fail(error))
+    this.#link.configure(settings).catch((error) => this.#fail(error))
   }
 
   get(request: ClaimRequest): Copy | undefined | Promise<Copy | undefined> {
     const { key, address, have } = request
     const unwritten = this.#writes.latest(address, key)
     if (unwritten) return this.#offer(unwritten, have)
-    const [since = this.#purges.end] = this.#unfinished.keys()
-    return this.#reads.add({ key, address, have }).then((page) => {
-      // Another worker's build may have ended meanwhile.
-      const latest =
-        this.#writes.latest(address, key) ?? (page && !purgedSince(since, page) ? page : undefined)
-      return latest && this.#offer(latest, have)
-    })
+    const site = this.#sites.find(hostnameIn(address))?.name
+    if (site === undefined) return undefined
+    return new Promise((resolve) =>
+      this.#find([key, address, 'both', site, have ?? []], (found) => {
+        // Another worker's build may have ended meanwhile.
+        const latest = this.#writes.latest(address, key) ?? (found && savedIn(found, site))
+        resolve(latest && this.#offer(latest, have))
+      }),
+    )
+  }
+
+  lend({ key, address, site, takesGzip }: LoanRequest): Promise<Loan | undefined> | undefined {
+    if (this.#writes.has(address)) return undefined
+    return new Promise((resolve) =>
+      this.#find([key, address, takesGzip ? 'compressed' : 'plain', site], (found) =>
+        resolve(found && { bytes: found.page, age: this.#ageOf(found) }),
+      ),
+    )
   }
 
   put(copy: Copy): void {
@@ -172,16 +178,35 @@ export class Disk implements BackingStore {
   #offer(page: Saved, have: string[] | undefined): Copy | undefined {
     const { id, site, address, tags, volatile, keys, variesOn, bytes, compressed } = page
     if (have?.includes(id)) return undefined
-    const time = this.#parts.clock.now() + this.#offset
-    const [age, keepFor] = [Math.max(0, time - page.at), page.until - time]
+    const age = this.#ageOf(page)
+    const keepFor = page.until - page.at - age
     return { id, site, address, tags, volatile, keys, variesOn, age, keepFor, bytes, compressed }
   }
 
-  #read(wanted: Wanted[]): Promise<(Saved | undefined)[]> {
-    return this.#link.calls.read(wanted).then(pagesIn, (error) => {
-      this.#fail(error)
-      return error instanceof Killed ? [] : wanted.map(() => undefined)
+  #ageOf({ at }: Pick<Saved, 'at'>): number {
+    return Math.max(0, this.#parts.clock.now() + this.#offset - at)
+  }
+
+  /** It finds nothing that a purge covers, though the database may not have come to that yet. */
+  #find(wanted: Wanted, onReply: OnReply): void {
+    const since = this.#unfinished.keys().next().value ?? this.#purges.end
+    this.#reads.add(wanted, (found) => {
+      const isPurged = found && since.next && purgedSince(since, { ...entryIn(found.entry), site: wanted[3] })
+      onReply(isPurged ? undefined : found)
     })
+  }
+
+  async #read(wanted: Wanted[], onReply: OnReply): Promise<void> {
+    let left = wanted.length
+    try {
+      await this.#link.read(wanted, (found) => {
+        left--
+        onReply(found)
+      })
+    } catch (error) {
+      this.#fail(error)
+      while (!(error instanceof Killed) && left-- > 0) onReply(undefined)
+    }
   }
 
   /** It is not tried again, since it could then come after a purge that was meant for it. */

@@ -1,6 +1,6 @@
 import { QUERIED_SHARE } from '../store/store.js'
 import { bytesIn, type Ledger, type Partition } from './ledger.js'
-import type { Row } from './tables.js'
+import type { Row } from './rows.js'
 
 /** How many pages are remembered as read. Beyond that, the memory starts again. */
 const MAX_MARKED = 250_000
@@ -26,7 +26,7 @@ export class Eviction {
     this.#ledger = ledger
   }
 
-  wasRead({ serial }: Row): void {
+  wasRead(serial: number): void {
     if (this.#read.size === MAX_MARKED) this.#read.clear()
     this.#read.add(serial)
   }
@@ -55,8 +55,9 @@ export class Eviction {
     const isSpared =
       this.#read.delete(row.serial) && usefulAt < row.entry.until && this.#spared < SPARED_IN_A_ROW
     this.#spared = isSpared ? this.#spared + 1 : 0
-    if (isSpared) ledger.add(largest, row.entry, ledger.tables.bytesOf(row))
-    else this.counts.set(largest.name, (this.counts.get(largest.name) ?? 0) + 1)
+    const bytes = isSpared ? ledger.tables.bytesOf(row) : undefined
     ledger.remove(row)
+    if (bytes) ledger.add(largest, row.entry, bytes)
+    else this.counts.set(largest.name, (this.counts.get(largest.name) ?? 0) + 1)
   }
 }

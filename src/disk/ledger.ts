@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { HostTable } from '../policy/host-table.js'
 import type { DiskSite, Moment } from './calls.js'
-import { costOf, queueOf, type Row, type Tables } from './tables.js'
+import type { Row } from './rows.js'
+import { costOf, LAYOUT, queueOf, type Tables } from './tables.js'
 
 /** One site's pages. Purging them all gives the site a new partition, and leaves the old one to be cleared. */
 export interface Partition extends DiskSite {
@@ -13,6 +14,7 @@ export interface Partition extends DiskSite {
 }
 
 interface Header {
+  layout: number
   /** The process that opened the file last. One whose proxy was killed may not have noticed yet. */
   owner: string
   /** The last number given to a page or a partition. */
@@ -58,6 +60,7 @@ export class Ledger {
   takeOver(): void {
     this.tables.transact(() => {
       this.#load()
+      if (this.header.layout !== LAYOUT) throw new Error('its file has the layout of another version')
       this.note({ owner: this.#owner })
       this.#save()
     })
@@ -147,7 +150,7 @@ export class Ledger {
 
   #load(): void {
     const partitions = this.tables.notes<Partition>('partition')
-    this.header = this.tables.notes<Header>('header')[0] ?? { owner: '', serial: 0 }
+    this.header = this.tables.notes<Header>('header')[0] ?? { layout: LAYOUT, owner: '', serial: 0 }
     this.partitions = new Map(partitions.map((partition) => [partition.id, partition]))
     this.bytes = partitions.reduce((sum, partition) => sum + bytesIn(partition), 0)
     this.#changed.clear()

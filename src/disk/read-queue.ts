@@ -1,26 +1,33 @@
 import type { Clock } from '../herd/clock.js'
-import type { Saved, Wanted } from './calls.js'
+import type { Wanted } from './calls.js'
+import type { Found } from './replies.js'
 
 /** A disk that takes longer is no quicker than the origin. */
 const READ_PATIENCE_MS = 2000
 const MAX_BATCH = 256
 
+export type OnReply = (found: Found | undefined) => void
+
+/** Calls `onReply` for each in turn. It must not reject, and may end early: the rest are then asked for again. */
+type ReadBatch = (wanted: Wanted[], onReply: OnReply) => Promise<void>
+
 interface Read {
   wanted: Wanted
   askedAt: number
-  resolve(page: Saved | undefined): void
+  onReply: OnReply
 }
 
 /** Sends the reads of one turn of the event loop together, a batch at a time. */
 export class ReadQueue {
-  readonly #read: (wanted: Wanted[]) => Promise<(Saved | undefined)[]>
+  readonly #read: ReadBatch
   readonly #clock: Clock
   #waiting: Read[] = []
+  /** How many of them have had their replies. */
+  #answered = 0
   #isBusy = false
   #isStalled = false
 
-  /** `read` must not reject. It may answer just the first few. */
-  constructor(read: (wanted: Wanted[]) => Promise<(Saved | undefined)[]>, clock: Clock) {
+  constructor(read: ReadBatch, clock: Clock) {
     this.#read = read
     this.#clock = clock
   }
@@ -29,30 +36,35 @@ export class ReadQueue {
     return this.#isStalled
   }
 
-  /** Resolves with nothing, and at once, while the disk is stalled. */
-  add(wanted: Wanted): Promise<Saved | undefined> {
-    if (this.#isStalled) return Promise.resolve(undefined)
-    if (!this.#isBusy) setImmediate(() => this.#readAll())
+  /** Replies with nothing, and at once, while the disk is stalled. */
+  add(wanted: Wanted, onReply: OnReply): void {
+    if (this.#isStalled) {
+      onReply(undefined)
+      return
+    }
+    if (!this.#isBusy) setImmediate(this.#readBatch)
     this.#isBusy = true
-    return new Promise((resolve) => this.#waiting.push({ wanted, resolve, askedAt: this.#clock.now() }))
+    this.#waiting.push({ wanted, onReply, askedAt: this.#clock.now() })
   }
 
-  async #readAll(): Promise<void> {
-    for (let [oldest] = this.#waiting; oldest; [oldest] = this.#waiting) {
-      const cancel = this.#clock.after(
-        Math.max(0, oldest.askedAt + READ_PATIENCE_MS - this.#clock.now()),
-        () => this.#giveUp(),
-      )
-      const pages = await this.#read(this.#waiting.slice(0, MAX_BATCH).map(({ wanted }) => wanted))
-      cancel()
-      this.#isStalled = false
-      for (const [at, { resolve }] of this.#waiting.splice(0, pages.length).entries()) resolve(pages[at])
-    }
-    this.#isBusy = false
+  readonly #readBatch = async (): Promise<void> => {
+    const batch = this.#waiting.slice(0, MAX_BATCH)
+    const patience = (batch[0] as Read).askedAt + READ_PATIENCE_MS - this.#clock.now()
+    const cancel = this.#clock.after(Math.max(0, patience), () => this.#giveUp())
+    await this.#read(
+      batch.map(({ wanted }) => wanted),
+      (found) => this.#waiting[this.#answered++]?.onReply(found),
+    )
+    cancel()
+    this.#waiting = this.#waiting.slice(this.#answered)
+    this.#answered = 0
+    this.#isStalled = false
+    this.#isBusy = this.#waiting.length > 0
+    if (this.#isBusy) setImmediate(this.#readBatch)
   }
 
   #giveUp(): void {
     this.#isStalled = true
-    for (const { resolve } of this.#waiting.splice(0)) resolve(undefined)
+    for (const { onReply } of this.#waiting.splice(0).slice(this.#answered)) onReply(undefined)
   }
 }

@@ -1,19 +1,16 @@
 import { createHash } from 'node:crypto'
 import { type Key, open, type RootDatabase } from 'lmdb'
 import { hostnameIn } from '../policy/host-table.js'
-import { seal, unseal } from '../store/envelope.js'
+import { seal } from '../store/envelope.js'
 import type { Entry } from './calls.js'
+import { factsIn, type Place, placeIn, type Row, rowIn, sealed } from './rows.js'
 
 /** Pages with a query, of which a crawler can make any number, are evicted from a queue of their own. */
 export type Queue = 0 | 1
 export const queueOf = (address: string): Queue => (address.includes('?') ? 1 : 0)
 
-/** An entry and where it is. Serial numbers rise in the order of writing, and are never used again. */
-export interface Row {
-  partition: number
-  serial: number
-  entry: Entry
-}
+/** The version of the keys and values below. */
+export const LAYOUT = 2
 
 /** The first part of each key. */
 const NOTE = 0
@@ -24,6 +21,10 @@ const CHUNK = 4
 
 /** LMDB takes keys of up to 1,978 bytes, and a character may need three. */
 const MAX_KEY_TEXT = 400
+/** For a page's key, which follows its address. */
+const MAX_VARIANT_TEXT = 200
+/** It sorts after every text and number. */
+const LAST = Buffer.of(255)
 const PAGE_SIZE = 4096
 /**
  * What fits in one of LMDB's pages beside its header. A longer value needs adjacent free pages, and with bodies of
@@ -34,24 +35,24 @@ const KEY_OVERHEAD = 40
 const NOTHING = Buffer.alloc(0)
 
 /** It keeps its beginning, so that a prefix is still a range of keys. */
-const clipped = (text: string): string =>
-  text.length <= MAX_KEY_TEXT
-    ? text
-    : text.slice(0, MAX_KEY_TEXT) + createHash('sha1').update(text).digest('base64url')
+const clipped = (text: string, most = MAX_KEY_TEXT): string =>
+  text.length <= most ? text : text.slice(0, most) + createHash('sha1').update(text).digest('base64url')
+
+/** What an entry is filed under in its partition. No two pages there have the same first key. */
+type Name = [address: string, key: string]
+
+const nameOf = (address: string, key: string): Name => [clipped(address), clipped(key, MAX_VARIANT_TEXT)]
+const nameOfEntry = ({ address, keys }: Entry): Name => nameOf(address, keys[0] as string)
 
 const chunksIn = (size: number): number => Math.ceil(size / CHUNK_SIZE)
 
 /** The room that a page takes in the file, where the nodes of a B-tree may be half empty. */
-export function costOf({ address, tags = [], keys, size }: Entry): number {
-  const texts = [address, address, address, ...keys, ...tags, ...tags]
+export function costOf(entry: Entry): number {
+  const { address, tags = [], keys, size } = entry
+  const name = nameOfEntry(entry)
+  const texts = [address, ...name, ...name, ...keys, ...tags, ...tags]
   const index = texts.reduce((sum, text) => sum + text.length + KEY_OVERHEAD, chunksIn(size) * KEY_OVERHEAD)
   return Math.floor(size / CHUNK_SIZE) * PAGE_SIZE + Math.min(PAGE_SIZE, 2 * (size % CHUNK_SIZE)) + 2 * index
-}
-
-function factsIn<T>(value: Buffer | undefined): T {
-  const opened = value && unseal<T>(value)
-  if (!opened) throw new Error('the database is damaged')
-  return opened.facts
 }
 
 /** Without overlappingSync, a commit returns only once it is on the disk. */
@@ -84,7 +85,7 @@ export class Tables {
   }
 
   notes<T>(kind: string): T[] {
-    return [...this.#under([NOTE, kind])].map((key) => factsIn<T>(this.#db.getBinaryFast(key)))
+    return [...this.#under([NOTE, kind])].map((key) => factsIn<T>(this.#get(key)))
   }
 
   setNote(kind: string, id: number, facts: unknown): void {
@@ -92,10 +93,11 @@ export class Tables {
     else this.#db.putSync([NOTE, kind, id], seal(facts))
   }
 
-  add({ partition, serial, entry }: Row, bytes: Uint8Array): void {
-    const [address, queue] = [clipped(entry.address), queueOf(entry.address)]
-    this.#db.putSync([BY_ADDRESS, partition, address, serial], seal(entry))
-    this.#db.putSync([BY_AGE, partition, queue, serial], Buffer.from(address))
+  add(row: Row, bytes: Uint8Array): void {
+    const { partition, serial, entry } = row
+    const [name, queue] = [nameOfEntry(entry), queueOf(entry.address)]
+    this.#db.putSync([BY_ADDRESS, partition, ...name], sealed(row))
+    this.#db.putSync([BY_AGE, partition, queue, serial], Buffer.from(JSON.stringify(name)))
     for (const tag of entry.tags ?? [])
       this.#db.putSync([BY_TAG, partition, clipped(tag), serial, queue], NOTHING)
     const whole = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
@@ -105,30 +107,47 @@ export class Tables {
 
   remove({ partition, serial, entry }: Row): void {
     const queue = queueOf(entry.address)
-    this.#db.removeSync([BY_ADDRESS, partition, clipped(entry.address), serial])
+    this.#db.removeSync([BY_ADDRESS, partition, ...nameOfEntry(entry)])
     this.#db.removeSync([BY_AGE, partition, queue, serial])
     for (const tag of entry.tags ?? []) this.#db.removeSync([BY_TAG, partition, clipped(tag), serial, queue])
     for (let chunk = 0; chunk < chunksIn(entry.size); chunk++) this.#db.removeSync([CHUNK, serial, chunk])
   }
 
-  /** A chunk that is missing shows in the page's checksum. */
-  bytesOf({ serial, entry }: Row, bytes: Buffer = Buffer.allocUnsafe(entry.size)): Buffer {
-    for (let chunk = 0; chunk < chunksIn(entry.size); chunk++) {
-      const found = this.#db.getBinaryFast([CHUNK, serial, chunk])
-      // It is a shared buffer, of which `length` alone tells how much is the value.
-      if (found) bytes.set(found.subarray(0, found.length), chunk * CHUNK_SIZE)
+  /** The page under this key, which takes one step, or else the latest that answers it. */
+  placeOf(partition: number, address: string, key: string): Place | undefined {
+    const [stored, variant] = nameOf(address, key)
+    const value = this.#get([BY_ADDRESS, partition, stored, variant])
+    if (value) return placeIn(value)
+    const row = this.at(partition, address).findLast(({ entry }) => entry.keys.includes(key))
+    return row && placeIn(sealed(row))
+  }
+
+  /** Copies a range of a page's bytes. */
+  copy(serial: number, start: number, end: number, into: Buffer, offset: number): void {
+    for (let at = start; at < end; ) {
+      const skipped = at % CHUNK_SIZE
+      const length = Math.min(CHUNK_SIZE - skipped, end - at)
+      const found = this.#db.getBinaryFast([CHUNK, serial, (at - skipped) / CHUNK_SIZE])
+      const target = offset + at - start
+      // The gap shows in the page's checksum.
+      if (!found || found.length < skipped + length) into.fill(0, target, target + length)
+      else into.set(new Uint8Array(found.buffer, found.byteOffset + skipped, length), target)
+      at += length
     }
+  }
+
+  bytesOf({ serial, entry }: Row): Buffer {
+    const bytes = Buffer.allocUnsafe(entry.size)
+    this.copy(serial, 0, entry.size, bytes, 0)
     return bytes
   }
 
   /** Oldest first. */
   at(partition: number, address: string): Row[] {
     const start = [BY_ADDRESS, partition, clipped(address)]
-    return [...this.#db.getRange({ start, end: [...start, Infinity] })].map(({ key, value }) => ({
-      partition,
-      serial: (key as number[])[3] as number,
-      entry: factsIn<Entry>(value),
-    }))
+    return [...this.#db.getRange({ start, end: [...start, LAST] })]
+      .map(({ value }) => rowIn(partition, value))
+      .sort((a, b) => a.serial - b.serial)
   }
 
   oldest(partition: number, queue: Queue): Row | undefined {
@@ -138,8 +157,7 @@ export class Tables {
 
   /** As `at`, for a caller that pauses between them. */
   *eachAt(partition: number, address: string): Generator<Row | undefined> {
-    for (const [, , stored, serial] of this.#under([BY_ADDRESS, partition, clipped(address)]))
-      yield this.#row(partition, stored as string, serial as number)
+    for (const key of this.#under([BY_ADDRESS, partition, clipped(address)])) yield this.#row(key)
   }
 
   *tagged(partition: number, tag: string): Generator<Row | undefined> {
@@ -151,9 +169,9 @@ export class Tables {
   *startingWith(partition: number, prefix: string, wants = (_: string) => true): Generator<Row | undefined> {
     const beginning = prefix.slice(0, MAX_KEY_TEXT)
     for (const key of this.#keys([BY_ADDRESS, partition, beginning], [BY_ADDRESS, partition + 1])) {
-      const [, , address, serial] = key as [number, number, string, number]
+      const address = key[2] as string
       if (!address.startsWith(beginning)) return
-      yield wants(address) ? this.#row(partition, address, serial) : undefined
+      yield wants(address) ? this.#row(key) : undefined
     }
   }
 
@@ -169,18 +187,25 @@ export class Tables {
   }
 
   #bySerial(partition: number, queue: Queue, serial: number): Row | undefined {
-    const address = this.#db.getBinary([BY_AGE, partition, queue, serial])
-    return address && this.#row(partition, address.toString(), serial)
+    const name = this.#get([BY_AGE, partition, queue, serial])
+    return name && this.#row([BY_ADDRESS, partition, ...JSON.parse(name.toString())])
   }
 
-  #row(partition: number, address: string, serial: number): Row | undefined {
-    const value = this.#db.getBinaryFast([BY_ADDRESS, partition, address, serial])
-    return value && { partition, serial, entry: factsIn<Entry>(value) }
+  #row(key: Key[]): Row | undefined {
+    const value = this.#get(key)
+    return value && rowIn(key[1] as number, value)
   }
 
-  /** The keys that add numbers to `start`. */
+  /** The value is overwritten by the next. */
+  #get(key: Key[]): Buffer | undefined {
+    const found = this.#db.getBinaryFast(key)
+    // It is a shared buffer, of which `length` alone tells how much is the value.
+    return found?.subarray(0, found.length)
+  }
+
+  /** The keys that add to `start`. */
   #under(start: Key[], atOnce?: number): Generator<Key[]> {
-    return this.#keys(start, [...start, Infinity], atOnce)
+    return this.#keys(start, [...start, LAST], atOnce)
   }
 
   /** No cursor stays open between keys, so a caller may change the file, or pause across transactions. */

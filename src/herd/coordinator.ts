@@ -68,6 +68,20 @@ export interface ClaimRequest {
   onlyStored?: boolean
 }
 
+export interface LoanRequest extends Pick<ClaimRequest, 'key' | 'address'> {
+  /** Empty where all values are one site's. */
+  site: string
+  takesGzip: boolean
+}
+
+/** A copy's `bytes`, or its `compressed` ones. They may be overwritten once the microtasks have run. */
+export type Loan = Pick<Copy, 'age' | 'bytes'>
+
+/** A look into a backing store that costs far less than a claim. It never rejects. */
+export interface Lender {
+  lend?(request: LoanRequest): Promise<Loan | undefined> | undefined
+}
+
 export interface Claim {
   /** Never settles if the claim is ended first. */
   turn: Promise<Turn>
@@ -78,7 +92,7 @@ export interface Claim {
 }
 
 /** Decides who builds a key, among the members of one process, of one machine or of many. */
-export interface Coordinator {
+export interface Coordinator extends Lender {
   /** Whether anyone else could use a copy. */
   readonly shares: boolean
   claim(request: ClaimRequest): Claim
@@ -92,7 +106,7 @@ export interface Coordinator {
  * A store behind the members' own, which may hold what their memory does not. A hub looks there before it lets
  * anyone build. Its owner applies purges to it. `get` never rejects.
  */
-export interface BackingStore {
+export interface BackingStore extends Lender {
   get(request: ClaimRequest): Copy | undefined | Promise<Copy | undefined>
   put(copy: Copy): void
 }

@@ -339,7 +339,12 @@ export class Connection implements Occupant, Sender {
       if (head.shape.isHttp11 && !answered && socket.writable)
         socket.write(serialiseHead(status, headers), 'latin1')
     }
-    const answer = await respond(head.served.site, request, { onLeave: leaving.onLeave, onInterim }, found)
+    const answer = await respond(
+      head.served.site,
+      request,
+      { onLeave: leaving.onLeave, onInterim, borrows: true },
+      found,
+    )
     const { status, headers, body, cacheStatus, page } = answer
     answered = true
     leaving.clear()
@@ -392,7 +397,7 @@ export class Connection implements Occupant, Sender {
     page?: Page,
   ): void {
     const { socket } = this
-    if (!this.#writer.parts(prepared)) this.#holdUntilSent(page)
+    if (!this.#writer.parts(prepared, page?.isLent)) this.#holdUntilSent(page)
     this.#log(request, prepared.status, prepared.body.length, cacheStatus, askedAt)
     if (this.#mayKeepAlive(head)) return
     // A client that asked to close sends nothing more, so there is nothing to linger for.

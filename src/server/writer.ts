@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net'
 import { writeNow } from '../node-internals.js'
+import { ownCopy } from '../store/rendition.js'
 import { after, type Parts } from './prepared.js'
 import type { Wire } from './wire.js'
 
@@ -20,9 +21,11 @@ export class Writer {
   }
 
   /** False if its memory must be counted until the socket has drained. */
-  parts(parts: Parts): boolean {
+  parts(parts: Parts, isLent = false): boolean {
     const { head, body } = parts
-    return this.#queue(after(parts, this.#attempt(body.length > 0 ? [head, body] : head)))
+    const rest = after(parts, this.#attempt(body.length > 0 ? [head, body] : head))
+    if (rest && isLent) rest.body = ownCopy(rest.body)
+    return this.#queue(rest)
   }
 
   /** A wire's head is overwritten each second, so it is copied unless the write takes it at once. */

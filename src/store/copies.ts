@@ -1,11 +1,13 @@
 import type { WallClock } from '../herd/clock.js'
-import type { BackingStore, Copy } from '../herd/coordinator.js'
+import type { BackingStore, Copy, Loan } from '../herd/coordinator.js'
 import { usableUntil } from '../herd/expiry.js'
+import { isIncompleteHtml } from '../policy/document.js'
 import { baseOf, encodeKey, namesIn } from '../policy/key.js'
+import type { CacheRequest } from '../policy/request.js'
 import { toGzip } from './compressor.js'
 import { seal, unseal } from './envelope.js'
 import { Page, type StorePolicy } from './page.js'
-import { type AnyRecord, migrated, RECORD_VERSION } from './record.js'
+import { type AnyRecord, migrated, type PageRecord, RECORD_VERSION, type ZippedRecord } from './record.js'
 import type { SiteStores } from './site-stores.js'
 
 /** A member that has never seen the page asks for it without a Vary, and learns that from any variant. */
@@ -40,16 +42,34 @@ export function pageOf(
   const opened = unseal<AnyRecord>(bytes, RECORD_VERSION)
   const record = opened && migrated(opened.facts, policy.rules, clock.wall() - age)
   const page = record && Page.revive(record, opened.body, clock.now() - age, policy)
-  const zipped = page?.compressible && compressed && unseal(compressed)?.body
+  const zipped = page?.compressible && compressed && unseal(compressed, RECORD_VERSION)?.body
   if (zipped) page.addCoding('gzip', zipped)
   return page
 }
 
+/** `request` is the one that it is for. */
+export function pageOnLoan(
+  { bytes, age }: Loan,
+  policy: StorePolicy,
+  now: number,
+  request: CacheRequest,
+): Page | undefined {
+  const opened = unseal<AnyRecord>(bytes, RECORD_VERSION)
+  if (!opened || !('key' in opened.facts)) return undefined
+  return Page.borrow(opened.facts, opened.body, now - age, policy, request)
+}
+
 /** A copy's `compressed`. It is gzip, which every browser and CDN takes. */
 export async function compressedFrom(bytes: Uint8Array): Promise<Buffer | undefined> {
-  const body = unseal(bytes, RECORD_VERSION)?.body ?? Buffer.alloc(0)
+  const opened = unseal<PageRecord>(bytes, RECORD_VERSION)
+  if (!opened) return undefined
+  const { facts, body } = opened
   const zipped = await toGzip(body)
-  return zipped.length < body.length ? seal(null, zipped) : undefined
+  const record: ZippedRecord = {
+    ...facts,
+    plain: { size: body.length, isIncompleteHtml: isIncompleteHtml(body) },
+  }
+  return zipped.length < body.length ? seal(record, zipped, RECORD_VERSION) : undefined
 }
 
 /** Lets a hub keep its workers' pages in a store. */

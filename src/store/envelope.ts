@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib'
+import { crc32, deflateRawSync } from 'node:zlib'
 
 /**
  * The stored format, on disk and in Redis, in big-endian order:
@@ -7,6 +7,9 @@ import { crc32 } from 'node:zlib'
  */
 export const FORMAT_VERSION = 1
 const PREAMBLE = 10
+
+// Node's zlib finds the processor's CRC instructions only when it first compresses. They are five times as fast.
+deflateRawSync('')
 
 export function seal(facts: unknown, body: Uint8Array = Buffer.alloc(0), version = FORMAT_VERSION): Buffer {
   const json = Buffer.from(JSON.stringify(facts))
@@ -17,15 +20,21 @@ export function seal(facts: unknown, body: Uint8Array = Buffer.alloc(0), version
   return sealed
 }
 
-/** Undefined if the bytes are torn, altered or of a version after `newest`. */
+/** Where the body starts, or 0 if the bytes are torn, altered or of a version after `newest`. */
+export function bodyStartIn(sealed: Buffer, newest = FORMAT_VERSION): number {
+  const version = sealed.length > PREAMBLE ? sealed.readUInt16BE(0) : 0
+  if (version < 1 || version > newest) return 0
+  if (sealed.readUInt32BE(2) !== crc32(sealed.subarray(6))) return 0
+  return PREAMBLE + sealed.readUInt32BE(6)
+}
+
+/** Undefined where `bodyStartIn` gives 0. */
 export function unseal<T>(
   bytes: Uint8Array,
   newest = FORMAT_VERSION,
 ): { facts: T; body: Buffer } | undefined {
-  const sealed = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
-  const version = sealed.length > PREAMBLE ? sealed.readUInt16BE(0) : 0
-  if (version < 1 || version > newest) return undefined
-  if (sealed.readUInt32BE(2) !== crc32(sealed.subarray(6))) return undefined
-  const bodyStart = PREAMBLE + sealed.readUInt32BE(6)
+  const sealed = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+  const bodyStart = bodyStartIn(sealed, newest)
+  if (bodyStart === 0) return undefined
   return { facts: JSON.parse(sealed.toString('utf8', PREAMBLE, bodyStart)), body: sealed.subarray(bodyStart) }
 }

@@ -4,18 +4,19 @@ import type { Labels, Mark } from '../herd/purge.js'
 import type { Coding } from '../http/conditional.js'
 import { hasValidator } from '../http/content.js'
 import { isIncompleteHtml } from '../policy/document.js'
-import { type CacheKey, encodeKey, valueIn } from '../policy/key.js'
+import { type CacheKey, encodeKey, haveSameBase, valueIn } from '../policy/key.js'
 import { isSupplied, judgeResponse, needsWholeHtml, type Verdict } from '../policy/lifetime.js'
 import { PLUGIN_PURGE_GRACE_MS } from '../policy/plugin-lifetime.js'
 import { type PageReport, pageReportOf } from '../policy/plugin-report.js'
 import type { LifetimeSource } from '../policy/reasons.js'
+import type { CacheRequest } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
 import { requestForKey } from '../policy/shared-fetch.js'
 import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
-import type { PageRecord } from './record.js'
-import { Rendition, textBytes } from './rendition.js'
+import type { PageRecord, ZippedRecord } from './record.js'
+import { lentRendition, Rendition, textBytes } from './rendition.js'
 
 /** The settings that a page's lifetime is worked out from. A reload makes a new object. */
 export interface StorePolicy {
@@ -48,15 +49,25 @@ const bytesOf = (rendition: Rendition | undefined) => (rendition ? rendition.byt
 const NONE: readonly string[] = []
 const orNone = (list: readonly string[]) => (list.length > 0 ? list : NONE)
 
+const plainOf = (record: Partial<ZippedRecord>) => record.plain
+
 /** Undefined if `policy` would not have stored the record under its key. */
-function judge(policy: StorePolicy, record: PageRecord, body: Buffer): Judgement | undefined {
+function judge(
+  policy: StorePolicy,
+  record: PageRecord,
+  body: Buffer,
+  request = requestForKey(policy.rules, record.key),
+): Judgement | undefined {
   const { key, basis, headers } = record
-  const request = requestForKey(policy.rules, key)
   if (!request || (basis !== 'key' && basis !== request.basis)) return undefined
   const names = varyNames(request, headers)
   const verdict = judgeResponse(basis === request.basis ? request : { ...request, basis }, record)
   if (verdict.kind === 'refuse' || names.some((name) => valueIn(key, name) === undefined)) return undefined
-  if (needsWholeHtml(record, verdict.lifetime) && isIncompleteHtml(body)) return undefined
+  if (
+    needsWholeHtml(record, verdict.lifetime) &&
+    (plainOf(record)?.isIncompleteHtml ?? isIncompleteHtml(body))
+  )
+    return undefined
   return { policy, address: request.address, verdict, varyNames: names }
 }
 
@@ -106,6 +117,8 @@ export class Page implements Labels {
     readonly receivedAt: number,
     chunks: readonly Uint8Array[],
     judgement: Judgement,
+    /** Whether its one chunk is on loan. It is then never stored, and has just that rendition, which may be gzip. */
+    readonly isLent = false,
   ) {
     const { status, headers } = record
     this.id = record.id
@@ -116,7 +129,8 @@ export class Page implements Labels {
     this.buildMs = record.buildMs
     this.report = pageReportOf(headers)
     this.isStatic = isStaticFile(status, headers)
-    const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+    const plain = plainOf(record)
+    const size = plain?.size ?? chunks.reduce((sum, chunk) => sum + chunk.length, 0)
     this.compressible = size >= MIN_COMPRESSED_BYTES && isCompressible(headers)
     this.awaitsCodings = this.compressible
     const served = publicHeaders(headers, this.compressible)
@@ -124,7 +138,10 @@ export class Page implements Labels {
       record.contentTag ??= contentTag(chunks)
       served.push('ETag', record.contentTag)
     }
-    this.renditions = { identity: new Rendition(served, chunks), br: undefined, gzip: undefined }
+    const identity = isLent
+      ? lentRendition(plain ? recoded(served, 'gzip') : served, chunks[0] as Buffer)
+      : new Rendition(served, chunks)
+    this.renditions = { identity, br: undefined, gzip: undefined }
     this.#adopt(judgement)
   }
 
@@ -132,6 +149,20 @@ export class Page implements Labels {
   static revive(record: PageRecord, body: Buffer, receivedAt: number, policy: StorePolicy): Page | undefined {
     const judgement = judge(policy, record, body)
     return judgement && new Page(record, receivedAt, [body], judgement)
+  }
+
+  /** The same for a page that is only sent, to `visitor`. A request with the page's key spares making one. */
+  static borrow(
+    record: PageRecord,
+    body: Buffer,
+    receivedAt: number,
+    policy: StorePolicy,
+    visitor: CacheRequest,
+  ): Page | undefined {
+    const isAlike =
+      visitor.rules === policy.rules && visitor.mayUse === 'any' && haveSameBase(visitor.key, record.key)
+    const judgement = judge(policy, record, body, isAlike ? visitor : undefined)
+    return judgement && new Page(record, receivedAt, [body], judgement, true)
   }
 
   /** A visitor's write invalidates a lifetime that the origin gave, but not one that was supplied (rule 7). */
@@ -147,6 +178,11 @@ export class Page implements Labels {
   get purgeDueAt(): number | undefined {
     const { purgedAfter } = this.record
     return purgedAfter === undefined ? undefined : this.receivedAt + purgedAfter
+  }
+
+  /** What it would hold if it were stored. */
+  get storedBytes(): number {
+    return this.bytes + (plainOf(this.record)?.size ?? 0)
   }
 
   /** All the memory that it holds. */

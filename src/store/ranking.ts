@@ -135,20 +135,24 @@ export class Ranking {
   }
 
   /** For a page that this process may not have built itself. */
-  ofPage({ key, buildMs }: Page, now: number): Demand {
-    const demand = this.of(urlOf(key), now)
+  ofPage({ key, buildMs }: Page, now: number, url = urlOf(key)): Demand {
+    const demand = this.of(url, now)
     demand.shared = true
     if (demand.rebuildMs === 0) demand.measure(buildMs)
     return demand
   }
 
-  /** Notes that a page has come from the disk or the primary. Returns the bytes of the others since it last did. */
-  recalled(page: Page, now: number): number {
-    const demand = this.ofPage(page, now)
-    const since = this.#recalledBytes - demand.recalledAt
-    this.#recalledBytes += page.bytes
+  /** Notes that a page has come from the disk or the primary. */
+  recalled(page: Page, now: number, url: string): Demand {
+    const demand = this.ofPage(page, now, url)
+    this.#recalledBytes += page.storedBytes
     demand.recalledAt = this.#recalledBytes
-    return since
+    return demand
+  }
+
+  /** The bytes of the other pages that have come so since this one last did. */
+  recalledSince(url: string): number {
+    return this.#recalledBytes - (this.peek(url)?.recalledAt ?? -Infinity)
   }
 
   /** Counts a request. A caller that keeps the result is spared nearly every lookup. */

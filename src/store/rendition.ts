@@ -6,6 +6,12 @@ const HEAD_ALLOWANCE = 320
 
 export const textBytes = (fields: Fields): number => fields.reduce((sum, text) => sum + text.length + 2, 0)
 
+/** For bytes that are only lent. */
+export function ownCopy(bytes: Buffer): Buffer {
+  allocated(bytes.length)
+  return Buffer.from(bytes)
+}
+
 /** A page's body in one coding, with room before it for its head. */
 export class Rendition {
   readonly body: Buffer
@@ -30,3 +36,10 @@ export class Rendition {
     return this.body.byteOffset + this.body.length
   }
 }
+
+/** It has no room for a head. */
+export const lentRendition = (headers: Fields, body: Buffer): Rendition => ({
+  headers,
+  body,
+  bytes: body.length,
+})

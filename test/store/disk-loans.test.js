@@ -1,0 +1,159 @@
+// With memory full, a page from the disk is only lent: it takes no flight, and just one coding is read.
+import { join } from 'node:path'
+import { gunzipSync } from 'node:zlib'
+import { open } from 'lmdb'
+import t from 'tap'
+import { ReplyReader } from '../../dist/disk/replies.js'
+import { seal, unseal } from '../../dist/store/envelope.js'
+import { rawClient } from '../support/client.js'
+import { databasePid, diskSite, KB } from '../support/disk.js'
+import { scriptedOrigin } from '../support/origin.js'
+import { BROWSER } from '../support/visitors.js'
+import { times, until } from '../support/waiting.js'
+
+const GZIP = { 'accept-encoding': 'br, gzip' }
+const bodyOf = (path) => `${`<html>${path} `.padEnd(20 * KB, path)}</html>`
+
+/** Each of `visits`, a path or a path and headers, is then on disk only, behind a full memory. */
+async function fullSite(t, visits, settings) {
+  const origin = await scriptedOrigin(t, ({ url, headers }) => ({
+    headers: {
+      'content-type': /\.css/.test(url) ? 'text/css' : 'text/html',
+      'cache-control': `max-age=${/brief/.test(url) ? 5 : 600}`,
+      'surrogate-key': url.split('/')[1],
+      etag: '"one"',
+      ...(/varies/.test(url) && { vary: 'X-Kind' }),
+    },
+    body: bodyOf(url + (headers['x-kind'] ?? '')),
+  }))
+  const site = await diskSite(t, { origin: origin.url, cache: { maxMemory: '1MB' }, ...settings })
+  for (const visit of visits) await site.proxy.get(...[visit].flat())
+  await site.restart({}, () => site.proxy.clock.advance(1000))
+  for (let count = 0; count < 60; count++) await site.proxy.get(`/filler/${count}`)
+  await site.proxy.settled()
+  return Object.assign(site, {
+    builds: (path) => origin.seen.filter((seen) => seen.endsWith(` ${path}`)).length,
+  })
+}
+
+for (const workers of [1, 2])
+  t.test(`each kind of request gets its form of the page, with ${workers} workers`, async (t) => {
+    const site = await fullSite(t, ['/zipped', '/plain', '/part', '/head', '/same'], { workers })
+    const { get } = site.proxy
+    const [zipped, ...others] = await Promise.all([
+      get('/zipped', GZIP),
+      get('/plain', { 'accept-encoding': 'br' }),
+      get('/part', { ...GZIP, range: 'bytes=6-10' }),
+      get('/head', {}, { method: 'HEAD' }),
+      get('/same', { ...GZIP, 'if-none-match': 'W/"one"' }),
+    ])
+    t.equal(String(gunzipSync(zipped.bytes)), bodyOf('/zipped'))
+    t.has(zipped.headers, { 'content-encoding': 'gzip', etag: 'W/"one"', vary: 'Accept-Encoding' })
+    t.has(others, [
+      { status: 200, body: bodyOf('/plain'), headers: { etag: '"one"', vary: 'Accept-Encoding' } },
+      { status: 206, body: '/part' },
+      { status: 200, headers: { 'content-length': String(bodyOf('/head').length) } },
+      { status: 304 },
+    ])
+    for (const { cache } of [zipped, ...others]) t.match(cache, /; hit; ttl=/)
+    t.equal((await get('/zipped')).body, bodyOf('/zipped'))
+    t.equal((await get('/new')).body, bodyOf('/new'))
+  })
+
+t.test('a lent page is only for those who could have it from memory', async (t) => {
+  const kinds = ['a', 'b'].map((kind) => ['/varies', { 'x-kind': kind }])
+  const site = await fullSite(t, [...kinds, '/brief', '/page', '/style.css'])
+  const { get, clock } = site.proxy
+  clock.advance(6000)
+  t.match(await get('/varies', { 'x-kind': 'a' }), { body: bodyOf('/variesa'), cache: /; hit/ })
+  t.match((await get('/brief')).cache, /fwd=/)
+  t.match((await get('/page', { cookie: 'session=1' })).cache, /fwd=bypass/)
+  t.match((await get('/style.css', { cookie: 'session=1' })).cache, /; hit/)
+})
+
+t.test('it is judged by the rules in force', async (t) => {
+  const route = (ttl) => ({ routes: [{ path: '/*', ttl, override: true }] })
+  const site = await fullSite(t, [['/whole', BROWSER]], route('1h'))
+  await site.proxy.reload({ ...site.settings, ...route('1m'), cache: { ...site.settings.cache, jitter: 0 } })
+  t.match((await site.proxy.get('/whole', { ...BROWSER, ...GZIP })).cache, /; hit; ttl=59$/)
+})
+
+t.test('a purge beats a loan, whichever comes first, and a hung disk sends it to the origin', async (t) => {
+  const site = await fullSite(t, ['/early/1', '/late/1', '/hung'])
+  const { get, clock } = site.proxy
+  const pid = databasePid()
+  process.kill(pid, 'SIGSTOP')
+  const early = site.purge({ tags: 'early' })
+  const replies = Promise.all([get('/early/1'), get('/late/1')])
+  await until(async () => (await site.proxy.pending()).waiters === 2)
+  const late = site.purge({ tags: 'late' })
+  process.kill(pid, 'SIGCONT')
+  await Promise.all([early, late, replies])
+  t.same(['/early/1', '/late/1'].map(site.builds), [2, 2])
+
+  process.kill(pid, 'SIGSTOP')
+  const hung = get('/hung')
+  await until(() => clock.pending(2000))
+  clock.advance(2000)
+  t.same([(await hung).body, site.builds('/hung')], [bodyOf('/hung'), 2])
+  process.kill(pid, 'SIGCONT')
+})
+
+t.test('a slow client gets its own bytes, while other pages are read', async (t) => {
+  const paths = times(400, (n) => `/slow/${n}/`)
+  const others = times(200, (n) => `/other/${n}/`)
+  const site = await fullSite(t, [...paths, ...others])
+  // The lane leaves the second to the HTTP server.
+  for (const connection of ['keep-alive', 'keep-alive, x']) {
+    const client = await rawClient(t, site.proxy.url)
+    client.socket.pause()
+    const requestFor = (path) =>
+      `GET ${path} HTTP/1.1\r\nHost: shop.test\r\nConnection: ${connection}\r\n\r\n`
+    await client.send(
+      `${paths.map(requestFor).join('')}GET /end HTTP/1.1\r\nHost: shop.test\r\nConnection: close\r\n\r\n`,
+    )
+    for (const path of [...others, ...others]) await site.proxy.get(path)
+    client.socket.resume()
+    await client.closed
+    const bodies = client.received
+      .split('HTTP/1.1 200')
+      .slice(1)
+      .map((text) => text.split('\r\n\r\n')[1])
+    t.same(
+      paths.filter((path, at) => bodies[at] !== bodyOf(path)),
+      [],
+      connection,
+    )
+  }
+})
+
+t.test('replies may be cut anywhere', async (t) => {
+  const reply = (page) => {
+    const head = Buffer.alloc(20)
+    head.writeUInt32BE(16 + page.length, 0)
+    head.writeUInt32BE(page.length, 16)
+    return Buffer.concat([head, Buffer.from(page)])
+  }
+  const stream = Buffer.concat([reply('tea'), Buffer.alloc(8), reply('coffee')])
+  for (let size = 1; size <= stream.length; size++) {
+    const pages = []
+    const reader = new ReplyReader((found) => pages.push(found?.page.toString()))
+    const buffer = Buffer.alloc(size + 8, 9)
+    for (let at = 0; at < stream.length; at += size)
+      reader.take(buffer, stream.copy(buffer, 0, at, at + size))
+    t.same(pages, ['tea', undefined, undefined, 'coffee'], `${size} at a time`)
+  }
+})
+
+t.test('a database with another layout is discarded', async (t) => {
+  const site = await diskSite(t)
+  await site.version('/tea')
+  await site.restart({}, async () => {
+    const file = open({ path: join(site.directory, 'pages-v2'), encoding: 'binary' })
+    const key = [0, 'header', 0]
+    await file.put(key, seal({ ...unseal(file.get(key)).facts, layout: undefined }))
+    await file.close()
+  })
+  t.equal(await site.version('/tea'), 2)
+  t.ok(site.proxy.logs.some(({ err }) => /layout of another version/.test(err?.message)))
+})
