@@ -5,7 +5,7 @@ import { socketPathOf } from '../config/origin-url.js'
 import type { Config } from '../config/schema.js'
 import type { Clock } from '../herd/clock.js'
 import { field } from '../http/fields.js'
-import { skipContinue } from './continue.js'
+import { connectorFor } from './connector.js'
 import type { Transport, TransportFault, TransportHandler, TransportRequest } from './transport.js'
 import * as undici from './undici-parts.js'
 
@@ -79,8 +79,6 @@ class UndiciHandler implements Dispatcher.DispatchHandler {
   }
 
   onUpgrade(_status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
-    // Left by skipContinue, it would keep the tunnel from flowing.
-    socket.removeAllListeners('readable')
     this.handler.onUpgrade(fieldsOf((raw ?? []) as Buffer[]), socket)
   }
 
@@ -111,28 +109,18 @@ export class HttpTransport implements Transport {
     const socketPath = socketPathOf(url)
     const { hostname, origin } = new URL(socketPath ? 'http://localhost' : url)
     const isNamed = !isIP(hostname.replace(/[[\]]/g, ''))
-    // Left to itself undici checks the certificate against Host, which a visitor chooses.
-    const name = servername ?? (isNamed ? hostname : undefined)
-    const connect = undici.buildConnector({
+    const connection = {
       socketPath,
       ca,
-      allowH2: false,
+      servername: servername ?? (isNamed ? hostname : undefined),
       timeout: Math.min(timeout, CONNECT_TIMEOUT_MS),
-    })
+    }
     this.#origin = origin
     this.#options = {
       maxHeaderSize: MAX_RESPONSE_HEAD_BYTES,
       headersTimeout: 0,
       bodyTimeout: 0,
-      connect: (options, callback) =>
-        connect({ ...options, host: undefined, servername: name }, (...outcome) => {
-          const [, socket] = outcome
-          if (socket) {
-            skipContinue(socket)
-            this.#errors.watch(socket)
-          }
-          callback(...outcome)
-        }),
+      connect: connectorFor(connection, (socket) => this.#errors.watch(socket)),
     }
     this.#clock = clock
     this.#poolLife = isNamed && !socketPath ? NAME_LOOKUP_EVERY_MS : Infinity

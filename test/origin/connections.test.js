@@ -1,0 +1,69 @@
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { connect, createServer } from 'node:net'
+import { buffer } from 'node:stream/consumers'
+import { createServer as createSecureServer } from 'node:tls'
+import t from 'tap'
+import { certificate } from '../support/certificate.js'
+import { HOST, testProxy } from '../support/proxy.js'
+import { until } from '../support/waiting.js'
+
+const PASS = { cookie: 'session=1' }
+/** More than the sockets' buffers and the read-ahead take together. */
+const film = randomBytes(32 * 2 ** 20)
+const { cert, key, files } = await certificate(t, 'origin.test')
+
+/** `respond` is given each connection once its first request has come. */
+async function proxyOver(t, scheme, respond) {
+  const sockets = []
+  const accept = (socket) => {
+    sockets.push(socket)
+    socket.on('error', () => {}).once('data', () => respond(socket))
+  }
+  const server = scheme === 'https' ? createSecureServer({ cert, key }, accept) : createServer(accept)
+  t.teardown(() => {
+    server.close()
+    for (const socket of sockets) socket.destroy()
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const url = `${scheme}://127.0.0.1:${server.address().port}`
+  const origin = scheme === 'https' ? { url, ca: files.cert, servername: 'origin.test' } : url
+  return { sockets, proxy: await testProxy(t, { origin, cache: { maxMemory: '1MB' } }) }
+}
+
+const FRAMINGS = {
+  'a length': [`Content-Length: ${film.length}\r\n\r\n`, ''],
+  chunks: [`Transfer-Encoding: chunked\r\n\r\n${film.length.toString(16)}\r\n`, '\r\n0\r\n\r\n'],
+  'a close': ['Connection: close\r\n\r\n', ''],
+}
+
+for (const scheme of ['http', 'https']) {
+  for (const [framing, [before, after]] of Object.entries(FRAMINGS))
+    t.test(`${scheme}: a body framed by ${framing} is whole after its reader has held it up`, async (t) => {
+      const { proxy } = await proxyOver(t, scheme, (socket) =>
+        socket.end(Buffer.concat([Buffer.from(`HTTP/1.1 200 OK\r\n${before}`), film, Buffer.from(after)])),
+      )
+      const response = await proxy.open('/', PASS)
+      await until(() => response.readableLength >= response.readableHighWaterMark)
+      t.ok((await buffer(response)).equals(film))
+    })
+
+  t.test(`${scheme}: a tunnel carries what came with the 101, and ends after its last byte`, async (t) => {
+    const head = 'HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n'
+    const { proxy } = await proxyOver(t, scheme, (socket) =>
+      socket.end(Buffer.concat([Buffer.from(head), film])),
+    )
+    const client = connect(new URL(proxy.url).port, '127.0.0.1')
+    client.write(`GET / HTTP/1.1\r\nHost: ${HOST}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n`)
+    const received = await buffer(client)
+    t.ok(received.subarray(received.indexOf('\r\n\r\n') + 4).equals(film))
+  })
+}
+
+t.test('a new connection to an HTTPS origin resumes the session', async (t) => {
+  const { proxy, sockets } = await proxyOver(t, 'https', (socket) =>
+    socket.end(`HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n${socket.isSessionReused()}`),
+  )
+  t.same([(await proxy.get('/', PASS)).body, (await proxy.get('/', PASS)).body], ['false', 'true'])
+  t.equal(sockets.length, 2)
+})
