@@ -59,7 +59,7 @@ export async function fetchPage(
 
   const held = storedUnder(site, request.address, key)
   const validators = validatorsFor(request, held)
-  const sent: SentFetch = { request, key, since: flights.purges.end, unsettled: [] }
+  const sent: SentFetch = { request, key, purpose: { request }, since: flights.purges.end, unsettled: [] }
   const reply = await origin.send(
     {
       method: 'GET',
@@ -75,7 +75,7 @@ export async function fetchPage(
         return mayStart()
       },
     },
-    { request },
+    sent.purpose,
   )
   if (reply.kind === 'upgrade') throw new Error('the origin switched protocols unasked')
   if (reply.kind === 'failed') {
@@ -151,11 +151,7 @@ async function settle(site: Site, fill: Fill, held?: Page, confirmed?: Page): Pr
     report(site, fill, verdict.kind === 'validate' ? verdict.reason : shortfall)
     return result
   })
-  // A head alone is no answer yet: if the origin stalls after it, another fetch can still serve the waiters.
-  await fill.body.begun()
-  // Once its start has been sent, a page that proves incomplete can no longer be replaced by the stored copy.
-  const awaitsEnd = fill.needsWholeHtml && isCovered(site, sent, INCOMPLETE_PAGE)
-  await fill.body.linger(clock, awaitsEnd ? config.origin.lockTimeout : LINGER_MS)
+  if (fill.body.state === 'arriving') await linger(site, fill)
   if (fill.body.state === 'arriving') fill.body.limitUnread(clock, config.origin.timeout)
   else {
     const result = await finished
@@ -166,6 +162,14 @@ async function settle(site: Site, fill: Fill, held?: Page, confirmed?: Page): Pr
   return verdict.kind === 'share'
     ? { kind: 'shared', value: fill, finished }
     : { kind: 'private', reason: verdict.reason, value: fill }
+}
+
+async function linger(site: Site, { body, needsWholeHtml, sent }: Fill): Promise<void> {
+  // A head alone is no answer yet: if the origin stalls after it, another fetch can still serve the waiters.
+  await body.begun()
+  // Once its start has been sent, a page that proves incomplete can no longer be replaced by the stored copy.
+  const awaitsEnd = needsWholeHtml && isCovered(site, sent, INCOMPLETE_PAGE)
+  await body.linger(site.clock, awaitsEnd ? site.config.origin.lockTimeout : LINGER_MS)
 }
 
 /** The page has gone or turned private, so its old copy goes, from every member (rule 13). */
@@ -182,14 +186,14 @@ function report(
   fill: Fill,
   unsharedReason: string | undefined,
 ): void {
-  const { request } = fill.sent
+  const { request, purpose } = fill.sent
   const url = unsharedReason ? withoutValues(request.url) : request.url
   const ms = fill.page?.buildMs ?? fill.response.delay
   const demand = ranking.fetched(url, clock.now(), ms, isFailure(fill.response.status))
   if (!unsharedReason) demand.shared = true
   meter.judged(request, fill.response.status, unsharedReason, ms)
   const { page } = fill
-  meter.built(request, {
+  meter.built(purpose, {
     status: fill.response.status,
     kept:
       page && !unsharedReason ? { source: page.source, ms: page.expiry.freshUntil - page.bornAt } : undefined,

@@ -4,6 +4,7 @@ import { type Body, CUT_SHORT, type KeepingEnd } from '../http/body.js'
 import { decoded } from '../http/decoding.js'
 import { type Fields, field } from '../http/fields.js'
 import { detached } from '../memo.js'
+import type { Purpose } from '../monitor/purpose.js'
 import type { OriginResponse } from '../origin/exchange.js'
 import { endsDocument, isIncompleteHtml } from '../policy/document.js'
 import { withoutCartToken } from '../policy/empty-cart.js'
@@ -28,6 +29,7 @@ export const INCOMPLETE_PAGE: Failure = { status: 502, reason: 'incomplete-page'
 export interface SentFetch {
   request: CacheRequest
   key: CacheKey
+  purpose: Purpose
   /** Purges after this mark may be newer than the response. */
   since: Mark
   unsettled: TimedPurge[]

@@ -1,5 +1,6 @@
 // The steps of a request that goes to the origin for its visitor alone: the line, the pass, and the ticket.
 import { Readable } from 'node:stream'
+import { endOfTurn } from '../herd/end-of-turn.js'
 import type { Waiting } from '../herd/line/gate.js'
 import type { Fields } from '../http/fields.js'
 import { Upload } from '../http/upload.js'
@@ -57,6 +58,7 @@ export async function sendOwn(
 ): Promise<Answer> {
   if (isPoll(request)) return answerPoll(site, request)
   if (isResume(request)) return resume(site, request, client)
+  await endOfTurn()
   const { standing, entry, submission } = await clear(site, request, client)
   if (entry?.kind === 'wait') {
     client.upload?.leaveQueue()
@@ -64,6 +66,7 @@ export async function sendOwn(
   }
   const { ticket, buyer } = entry?.kind === 'in' ? entry : { ticket: undefined, buyer: undefined }
   const copy = entry?.kind === 'out' ? await copyWhileOutside(site, request) : undefined
+  // Named, since standings have several shapes and spreading them is slow.
   const own = { class: standing.class, line: standing.line, buyer }
   let answer = copy ?? (await pass(site, request, client, step, own, submission?.form))
   // Nothing was sent, so the line's page can send the form again.

@@ -43,7 +43,8 @@ export async function pass(
   const { origin, outage, clock, flights, ranking, recent, hitForPass } = site
   const { method, target, upgrade, hasBody } = request.head
   const { reason, id } = step
-  const sent: SentFetch = { request, key: request.key, since: flights.purges.end, unsettled: [] }
+  const since = flights.purges.end
+  let unsettled: SentFetch['unsettled'] = []
   const urgency = workFor(site, request, PRIORITY_OF[standing.class])
   urgency.buyer = standing.buyer
   const isOrder = placesOrder(request, standing)
@@ -65,7 +66,7 @@ export async function pass(
       replayable: isRead(method) && !hasBody && !request.bypass?.changesState,
       urgency,
       mayStart() {
-        sent.unsettled = recent.unsettled(clock.now())
+        unsettled = recent.unsettled(clock.now())
         return !hasLeft || isOrder
       },
       onInterim: client.onInterim,
@@ -101,7 +102,7 @@ export async function pass(
     body.release()
     return cover
   }
-  if (!isEventStream(headers))
+  if (body.state === 'arriving' && !isEventStream(headers))
     await body.linger(clock, submitsOrder(request) ? ORDER_LINGER_MS : PASS_LINGER_MS)
   const relayed = [...headers, ...buyerCookie(request, headers, clock.wall())]
   const answer = relayedAnswer(request, status, relayed, body, cacheStatus, clock) as Answer
@@ -109,7 +110,9 @@ export async function pass(
   if (id && outcome) hitForPass.record(id, outcome, reply.receivedAt)
   // A copy that stayed in this visitor's coding would not suit the next.
   if (outcome?.kind === 'shared' && isPlain(request) && field(headers, 'content-encoding') === undefined)
-    receive(site, sent, reply).catch((err) => site.log.error({ err }, 'storing failed'))
+    receive(site, { request, key: request.key, purpose: { request }, since, unsettled }, reply).catch((err) =>
+      site.log.error({ err }, 'storing failed'),
+    )
   else {
     if (reason !== 'too-large') body.readAhead(readAheadRoom(site))
     body.release()

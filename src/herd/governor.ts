@@ -102,14 +102,12 @@ export class Governor implements Slots {
   loadOf(name = ''): Load {
     const site = this.#site(name)
     const { oldest } = site.backlog
-    let active = 0
-    for (const { priority } of site.holders.keys()) if (priority <= Priority.buyer) active++
     const longestWaitMs = oldest ? this.#clock.now() - oldest.queuedAt : 0
     return {
       cap: this.#shareOf(site),
       isGuess: this.#finder?.isGuessing === true,
       meanMs: this.#meanMs,
-      active,
+      active: site.buyersHolding,
       waiting: site.backlog.size,
       longestWaitMs,
     }
@@ -281,6 +279,7 @@ export class Governor implements Slots {
 
   #grant(job: Job): void {
     job.site.holders.add(job)
+    if (job.priority <= Priority.buyer) job.site.buyersHolding++
     job.holding = { since: this.#clock.now(), watch: this.#finder?.watch(this.#active + 1) }
     this.#active++
     this.#heldBy.add(job.work.visitor ?? '', 1)
@@ -311,6 +310,7 @@ export class Governor implements Slots {
     job.holding?.watch?.(job.work.kind ?? '', ms)
     job.holding = undefined
     job.site.holders.delete(job)
+    if (job.priority <= Priority.buyer) job.site.buyersHolding--
     this.#active--
     this.#heldBy.add(job.work.visitor ?? '', -1)
     this.#window++

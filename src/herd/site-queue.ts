@@ -29,6 +29,8 @@ const MAX_COUNTED_FOR_ONE = 6
 export class SiteQueue<T extends ClientWork> {
   readonly waiting = new WorkQueue<T>()
   readonly holders = new BusySet<T>()
+  /** How many of those do buyers' work. */
+  buyersHolding = 0
   /** The queued work of buyers, oldest first, which the line is steered by. */
   readonly backlog = new BusySet<T>()
   readonly refused = Object.fromEntries(PRIORITY_NAMES.map((name) => [name, 0])) as Record<

@@ -3,13 +3,16 @@ import { remembering } from '../memo.js'
 /** Header fields as sent: name, value, name, value. Values are latin1, one character for each byte. */
 export type Fields = readonly string[]
 
+/** The same few names come again and again, and one string for each is quicker to compare and to look up. */
+const lowerCased = remembering((name) => name.toLowerCase())
+
 export function eachField(
   fields: Fields,
   visit: (lowerName: string, value: string, name: string) => void,
 ): void {
   for (let at = 0; at < fields.length; at += 2) {
     const name = fields[at] as string
-    visit(name.toLowerCase(), fields[at + 1] as string, name)
+    visit(lowerCased(name), fields[at + 1] as string, name)
   }
 }
 
@@ -21,6 +24,12 @@ function isNamed(name: string, lowerName: string): boolean {
     if ((code >= 65 && code <= 90 ? code + 32 : code) !== lowerName.charCodeAt(at)) return false
   }
   return true
+}
+
+/** Where a field's first line is, or -1. */
+export function indexOfField(fields: Fields, lowerName: string): number {
+  for (let at = 0; at < fields.length; at += 2) if (isNamed(fields[at] as string, lowerName)) return at
+  return -1
 }
 
 /** All lines of one field, joined as RFC 9110 §5.3 allows. */
@@ -40,7 +49,7 @@ export function without(fields: Fields, drop: (lowerName: string, value: string)
   for (let at = 0; at < fields.length; at += 2) {
     const name = fields[at] as string
     const value = fields[at + 1] as string
-    if (drop(name.toLowerCase(), value)) continue
+    if (drop(lowerCased(name), value)) continue
     kept[length++] = name
     kept[length++] = value
   }

@@ -3,8 +3,9 @@ import { percentDecoded } from '../policy/rules.js'
 import { nameOf, pathOf, queryPairs } from '../policy/target.js'
 
 const ID = /^\d+$|\d{4}/
-/** Most paths are plain words, and need no closer look. */
-const MAY_NEED_MASK = /[^a-z/._-]|[a-z]{32}/
+/** Most paths are plain words and short numbers, and need no closer look. */
+const MAY_BE_SECRET = /[^a-z\d/._-]|[a-z]{32}|\d{7}|(?=[a-z\d]{8})[a-z]{0,31}\d/
+const MAY_BE_ID_OR_SECRET = /[^a-z/._-]|[a-z]{32}/
 
 /** Slugs are made of short words in lower case, and a model's name has one number. */
 const isToken = (word: string) =>
@@ -22,12 +23,13 @@ export function looksSecret(part: string): boolean {
 /** With `*` for each segment that may be a secret, or with `hidesIds` an id, and for a segment's parameters. */
 export function maskedPath(target: string, hidesIds: boolean): string {
   const path = pathOf(target)
-  if (!MAY_NEED_MASK.test(path)) return path
+  const mayNeedMask = hidesIds ? MAY_BE_ID_OR_SECRET : MAY_BE_SECRET
+  if (!mayNeedMask.test(path)) return path
   const mask = (segment: string) =>
     looksSecret(segment) || (hidesIds && ID.test(percentDecoded(segment))) ? '*' : segment
   return path
     .split('/')
-    .map((segment) => (MAY_NEED_MASK.test(segment) ? mask(segment.replace(/;.*/, ';*')) : segment))
+    .map((segment) => (mayNeedMask.test(segment) ? mask(segment.replace(/;.*/, ';*')) : segment))
     .join('/')
 }
 

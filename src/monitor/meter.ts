@@ -53,7 +53,7 @@ export class Meter implements Slots {
   readonly #queued = new BusySet<Metered>()
   readonly #running = new BusySet<Metered>()
   readonly #busy = new BusyTime()
-  readonly #working = new Map<string, number>()
+  #working = new Map<string, number>()
   #uncounted: Span[] = []
   #work = noWork()
   #signs = noSigns()
@@ -119,7 +119,7 @@ export class Meter implements Slots {
     }
     if (reason !== undefined) this.#failed({ at, sentAt, page, reason, status })
     else {
-      if (this.#working.size >= MAX_WORKING) this.#working.clear()
+      if (this.#working.size >= MAX_WORKING) this.#working = new Map()
       this.#working.set(page, at)
     }
   }
@@ -137,8 +137,9 @@ export class Meter implements Slots {
   }
 
   /** Notes how a fetch for everyone turned out, on which the advice for its page depends. */
-  built(request: CacheRequest, build: Build): void {
-    const label = isForFile(request) ? undefined : ownLabelOf({ request })
+  built(purpose: Purpose, build: Build): void {
+    const { request } = purpose
+    const label = isForFile(request) ? undefined : ownLabelOf(purpose)
     if (label?.kind === 'page') this.#charge(label, request, 0, 0, false, buildsOf(build))
   }
 
@@ -165,7 +166,7 @@ export class Meter implements Slots {
       call: callOf(purpose),
       isOrder: priority === Priority.order,
     }))
-    this.#working.clear()
+    this.#working = new Map()
     this.#work = noWork()
     this.#signs = noSigns()
     return { work, signs }

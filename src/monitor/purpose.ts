@@ -1,6 +1,7 @@
 // What a request to the origin is for, in the names that an owner would look for. None holds a parameter's value.
 import { field } from '../http/fields.js'
 import type { Form } from '../http/form.js'
+import { remembering } from '../memo.js'
 import { urlOf } from '../policy/key.js'
 import { isBypass } from '../policy/reasons.js'
 import type { CacheRequest } from '../policy/request.js'
@@ -14,6 +15,8 @@ export interface Purpose {
   unsharedReason?: string
   /** The request's body, if that is a small form. */
   form?: Form
+  /** Set by `ownLabelOf`. */
+  label?: CostLabel
 }
 
 export type CostLabel = Pick<Cost, 'kind' | 'name' | 'cause'>
@@ -57,16 +60,20 @@ export function callOf({ request: { head }, form }: Purpose): string | undefined
 }
 
 /** By its own word, since a name is all that robots.txt needs. */
-function crawlerOf({ head }: CacheRequest): string | undefined {
-  const agent = field(head.headers, 'user-agent')?.slice(0, 500) ?? ''
-  return MAY_BE_CRAWLER.test(agent) ? CRAWLER.exec(agent)?.[1] : undefined
-}
+const crawlerIn = remembering((agent) => (MAY_BE_CRAWLER.test(agent) && CRAWLER.exec(agent)?.[1]) || '')
+
+const crawlerOf = ({ head }: CacheRequest) =>
+  crawlerIn(field(head.headers, 'user-agent')?.slice(0, 500) ?? '')
 
 /** Pages that are never shared add up whatever their ids. */
-const pathNameOf = ({ key, bypass }: CacheRequest) => maskedPath(key.target, bypass !== undefined)
+const pathNameOf = ({ key, bypass }: CacheRequest) =>
+  bypass ? pathWithoutIds(pathOf(key.target)) : maskedPath(key.target, false)
 
-const maskedUrlOf = ({ key: { scheme, host, target } }: CacheRequest, path: string) =>
-  urlOf({ scheme, host, target: path + maskedQuery(target) }).slice(0, MAX_NAME)
+/** Unlike the shared pages, of which each is built seldom, the same few come all the time. */
+const pathWithoutIds = remembering((path) => maskedPath(path, true))
+
+const maskedUrlOf = ({ url, key: { scheme, host, target } }: CacheRequest, path: string) =>
+  (path === target ? url : urlOf({ scheme, host, target: path + maskedQuery(target) })).slice(0, MAX_NAME)
 
 function causeOf({ request, unsharedReason: reason }: Purpose, path: string): BypassCause | undefined {
   if (!isBypass(reason)) return undefined
@@ -83,12 +90,14 @@ export const pageNameOf = ({ url }: CacheRequest): string => withoutValues(url).
 
 /** Its page or its call. */
 export function ownLabelOf(purpose: Purpose): CostLabel {
+  if (purpose.label) return purpose.label
   const { request } = purpose
   const path = pathNameOf(request)
   const [call, cause] = [callOf(purpose), causeOf(purpose, path)]
-  return call
+  purpose.label = call
     ? { kind: 'call', name: call.slice(0, MAX_NAME), cause }
     : { kind: 'page', name: maskedUrlOf(request, path), cause }
+  return purpose.label
 }
 
 /** The costs that a request's time counts towards. */

@@ -48,4 +48,4 @@ export const roleOf = remembering((lowerName): HeaderRole => {
 const PROXY_CLAIM = anyOf('forwarded', 'x-forwarded(?:-.*)?', 'x-real-ip')
 
 /** Whether only a trusted proxy may send this header. */
-export const isProxyClaim = (lowerName: string): boolean => PROXY_CLAIM.test(dashed(lowerName))
+export const isProxyClaim = remembering((lowerName) => PROXY_CLAIM.test(dashed(lowerName)))

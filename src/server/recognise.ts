@@ -1,4 +1,4 @@
-import { endToEnd, type Fields, field, trimmed } from '../http/fields.js'
+import { endToEnd, type Fields, field, indexOfField, trimmed } from '../http/fields.js'
 import { isRead } from '../http/status.js'
 import { areAllIgnored } from '../policy/cookies.js'
 import { type CacheRequest, classify, keyTemplateOf, type RequestHead } from '../policy/request.js'
@@ -62,6 +62,8 @@ export interface Shape {
   readonly keyTemplate: string | undefined
   /** What the access log says of a GET of this shape, once it has said it. */
   logged: string | undefined
+  /** Its end-to-end fields, with the Cookie left empty, once a request has needed them. */
+  fields: Fields | undefined
 }
 
 /** A head that is plainly well formed, and whose end and body length are beyond doubt. */
@@ -104,7 +106,11 @@ export class PlainHead implements RequestHead {
   }
 
   get headers(): Fields {
-    this.#headers ??= parseFields(this.shape.before + this.cookie + this.shape.after)
+    const { shape, cookie } = this
+    shape.fields ??= parseFields(shape.before + shape.after)
+    this.#headers ??= cookie
+      ? shape.fields.with(indexOfField(shape.fields, 'cookie') + 1, cookie)
+      : shape.fields
     return this.#headers
   }
 }
@@ -205,6 +211,7 @@ export class Recogniser {
       traits,
       keyTemplate: traits && keepAlive && length === undefined ? keyTemplateOf(traits) : undefined,
       logged: undefined,
+      fields: undefined,
     }
   }
 }
