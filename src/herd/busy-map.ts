@@ -1,4 +1,5 @@
-const LEAST_DELETIONS = 64
+/** A table must be left before it has met two minor collections, which in a worker come every few dozen requests. */
+const LEAST_DELETIONS = 8
 
 /**
  * A Map that lives long while its entries come and go with every request. Once V8 has moved a Map's table among the
@@ -28,7 +29,7 @@ export class BusyMap<Key, Value> {
   delete(key: Key): boolean {
     const entries = this.#entries
     if (!entries.delete(key)) return false
-    if (++this.#deletions < LEAST_DELETIONS + entries.size * 2) return true
+    if (++this.#deletions < LEAST_DELETIONS + entries.size / 2) return true
     this.#deletions = 0
     this.#entries = new Map()
     for (const [kept, value] of entries) this.set(kept, value)
