@@ -36,6 +36,20 @@ t.test("Node's private parts are used in one file", async (t) => {
   )
 })
 
+t.test('no process starts with a large package that it has no use for', async (t) => {
+  const packagesOf = (...programs) => {
+    const files = new Set(programs.map((program) => join(root, 'dist', program)))
+    const packages = new Set()
+    for (const file of files)
+      for (const [, name] of readFileSync(file, 'utf8').matchAll(/^(?:import|export) .* from '(.+)';$/gm))
+        if (name[0] === '.') files.add(join(dirname(file), name))
+        else packages.add(name)
+    return ['fastify', 'undici', 'zod', 'yaml', 'mime-types', 'ioredis'].filter((name) => packages.has(name))
+  }
+  t.same(packagesOf('cli/main.js', 'cli/serve.js', 'runtime/herdgate.js'), [])
+  t.same(packagesOf('runtime/worker.js'), ['fastify'])
+})
+
 t.test('each sabotage entry still matches one place in the build, and names a test', async (t) => {
   for (const [name, file, text, , test] of faults) {
     t.equal(readFileSync(join(root, 'dist', file), 'utf8').split(text).length - 1, 1, name)

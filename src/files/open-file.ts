@@ -1,10 +1,18 @@
 import { constants, type FileHandle, open } from 'node:fs/promises'
+import { createRequire } from 'node:module'
 import { extname } from 'node:path'
-import { contentType } from 'mime-types'
 import { Body } from '../http/body.js'
 import type { Fields } from '../http/fields.js'
 import { entityTagOf } from './entity-tag.js'
 import { type RefusedPath, refused, type StaticFile } from './route.js'
+
+const require = createRequire(import.meta.url)
+
+/** The table is loaded for the first file, since it takes 1 MB and a proxy without a root has no use for it. */
+function contentTypeOf(name: string): string {
+  const { contentType }: typeof import('mime-types') = require('mime-types')
+  return contentType(extname(name)) || 'application/octet-stream'
+}
 
 /** The path was checked with its links followed. One that has become a link or a pipe since must not be read. */
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK
@@ -48,7 +56,7 @@ export async function openFile(
     // biome-ignore format: a name and its value on each line
     const headers = [
       'Date', new Date(wallTime).toUTCString(),
-      'Content-Type', contentType(extname(name)) || 'application/octet-stream',
+      'Content-Type', contentTypeOf(name),
       'Last-Modified', new Date(Math.min(stats.mtimeMs, wallTime)).toUTCString(),
       'ETag', etag,
       'Accept-Ranges', 'bytes',

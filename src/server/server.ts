@@ -20,6 +20,7 @@ import { Batch, block } from './batch.js'
 import type { Call } from './call.js'
 import { Certificates, type Issued } from './certificates.js'
 import { Connections } from './connections.js'
+import { DESCRIPTORS } from './descriptor-limit.js'
 import { Handler } from './handler.js'
 import { Hosts } from './hosts.js'
 import { createHttpServer } from './http-server.js'
@@ -36,14 +37,6 @@ const SPARE_DESCRIPTORS = 64
 const BACKLOG = 8192
 /** While draining, how often idle connections are closed. A request that is on its way gets this long to arrive. */
 const DRAIN_STEP_MS = 100
-
-function descriptorLimit(): number {
-  const report = process.report.getReport() as { userLimits?: { open_files?: { soft: number | string } } }
-  return Number(report.userLimits?.open_files?.soft) || Infinity
-}
-
-/** Read before any socket is open, since the report looks up the name of each. */
-const DESCRIPTORS = descriptorLimit()
 
 /** The process that a server runs in. */
 export interface Hosting {

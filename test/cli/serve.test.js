@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { appendFileSync, existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { createConnection } from 'node:net'
@@ -161,4 +161,11 @@ t.test('herdgate reload puts the file in force, and says what it could not', asy
   t.match(await reloadWith('workers: 2'), { code: 0, stdout: /restart Herdgate to change workers/ })
   t.match(await reloadWith('rutes: []'), { code: 1, stderr: /nothing has changed.*rutes: unknown key/s })
   t.match((await proxy.get('/me')).cache, /detail=route/)
+})
+
+t.test('serve reads settings from a descriptor, and reports their mistakes as JSON', async (t) => {
+  const shell = `"$0" "$1" serve --json --config <(printf 'origin: http://127.0.0.1:1\\nrutes: []')`
+  const { status, stdout } = spawnSync('bash', ['-c', shell, process.execPath, BIN])
+  t.equal(status, 1)
+  t.match(JSON.parse(stdout), { ok: false, mistakes: [{ line: 2, key: 'rutes' }] })
 })
