@@ -19,11 +19,16 @@ export function tuneHeap(): void {
 }
 
 /** For one of several processes, in which V8's usual trade of memory for speed would be paid several times. */
-export function spareMemory(): void {
+export function spareMemory(isFrugal: boolean): void {
   // Optimising undici's parser takes 50 MB for a moment, and the allocator keeps a third of that.
   setFlagsFromString('--no-wasm-dynamic-tiering')
   setFlagsFromString('--no-wasm-tier-up')
+  // The old generation is compacted more often, and grows in smaller steps.
+  if (isFrugal) setFlagsFromString('--optimize-for-size')
 }
+
+/** For a worker's command line. V8's default would add some 35 MB to each. */
+export const smallNursery = (isFrugal: boolean): string => `--max-semi-space-size=${isFrugal ? 2 : 4}`
 
 /** V8 doubles the young generation while modules load, up to 32 MB, and its limit can be set only on a command line. */
 export function letNurseryGrow(mayGrow: boolean): void {

@@ -20,6 +20,7 @@ import { copyOf } from '../store/copies.js'
 import { Page, type Storable } from '../store/page.js'
 import { newPageId } from '../store/page-id.js'
 import type { PageRecord } from '../store/record.js'
+import { isFreshAt } from './lookup.js'
 import { settledAt, type TimedPurge } from './recent-changes.js'
 import type { Site } from './site.js'
 
@@ -48,6 +49,7 @@ export class Fill {
   readonly needsWholeHtml: boolean = false
   readonly #site: Site
   #statedLength = 0
+  #isLeftToPrimary = false
   #collected: Promise<readonly Buffer[] | KeepingEnd> | undefined
   headers: Fields
   body: Body
@@ -143,11 +145,17 @@ export class Fill {
     if (confirmed) page.takeCodings(confirmed)
     this.page = page
     if (purgedSince(this.sent.since, this.labels)) return ABANDONED
-    const stored = store.put(page)
+    this.#isLeftToPrimary =
+      store.leavesNewPages && isFreshAt(page, clock.now()) && store.peek(address).length === 0
+    const stored = this.#isLeftToPrimary || store.put(page)
     return {
       kind: 'built',
       copy: stored && coordinator.shares ? copyOf(page, clock.now(), this.#site.config.name) : undefined,
     }
+  }
+
+  get isStored(): boolean {
+    return this.#isLeftToPrimary || this.page?.checked !== undefined
   }
 
   #record(): PageRecord {

@@ -1,4 +1,4 @@
-import { workerCount } from '../config/shares.js'
+import { isFrugal, workerCount } from '../config/shares.js'
 import { letNurseryGrow, spareMemory, tuneHeap } from '../heap.js'
 import type { Herdgate } from '../runtime/herdgate.js'
 import { Exit, UsageError } from './failure.js'
@@ -19,7 +19,7 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
     import('../log/logger.js'),
     import('../runtime/herdgate.js'),
   ])
-  if (workerCount(config) > 1) spareMemory()
+  if (workerCount(config) > 1) spareMemory(isFrugal(config))
   else letNurseryGrow(true)
   const log = await createLogger(config.log)
   const started: Promise<Herdgate> = runtime.Herdgate.start(config, {

@@ -3,12 +3,9 @@ import { once } from 'node:events'
 import { type AddressInfo, createServer, type Server } from 'node:net'
 import { fileURLToPath } from 'node:url'
 import { type Listener, listenOptions } from '../config/address.js'
-import { ONE_ARENA } from '../heap.js'
+import { ONE_ARENA, smallNursery } from '../heap.js'
 import { closeStrandedConnections } from '../node-internals.js'
 import { KEY_VARIABLE, signingKey } from '../policy/plugin-signature.js'
-
-/** V8's default would add some 35 MB to each worker. */
-const SMALL_NURSERY = '--max-semi-space-size=4'
 
 /** A worker that inherited one of these would run the parent's inline program. */
 const INLINE_PROGRAM = /^(-e|-p|-pe|--eval|--print|--input-type)(=|$)/
@@ -34,14 +31,14 @@ export async function tryListeners(listeners: Listener[]): Promise<Listener[]> {
 }
 
 /** Starts a process that runs `program` and shares its listeners with the others. */
-export function forkWorker(program: URL): Worker {
+export function forkWorker(program: URL, isFrugal: boolean): Worker {
   if (!cluster.isPrimary)
     throw new Error('workers: this process is itself a cluster worker, so set workers to 1')
   cluster.setupPrimary({
     exec: fileURLToPath(program),
     args: [],
     execArgv: [
-      SMALL_NURSERY,
+      smallNursery(isFrugal),
       ...(process.execArgv.some((flag) => INLINE_PROGRAM.test(flag)) ? [] : process.execArgv),
     ],
     serialization: 'advanced',

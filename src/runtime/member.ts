@@ -139,9 +139,10 @@ export class Member implements Members {
   }
 
   #takeRoom(config: Config): void {
-    const { pages, body, garbage } = memoryShares(config)
+    const { pages, newPages, body, garbage } = memoryShares(config)
     limitGarbage(garbage)
-    this.stores.resize(Math.max(0, pages - this.#copiesBytes) / workerCount(config), body)
+    const room = Math.max(0, pages - this.#copiesBytes) / workerCount(config)
+    this.stores.resize(room, body, this.#copiesBytes > 0 ? newPages : Infinity)
   }
 
   #follow(config: Config): void {

@@ -6,6 +6,7 @@ import { connect, type Remote } from '../cluster/channel.js'
 import { serveWorker } from '../cluster/worker-link.js'
 import type { Listener } from '../config/address.js'
 import type { Config } from '../config/schema.js'
+import { isFrugal } from '../config/shares.js'
 import { sitesOf } from '../config/sites.js'
 import { backoffDelay } from '../herd/backoff.js'
 import { deferred } from '../herd/deferred.js'
@@ -223,7 +224,7 @@ export class WorkerPool implements Members {
 
   async #start(ranking: PageRow[]): Promise<string[]> {
     const { clock, log } = this.#services
-    const worker = forkWorker(new URL('./worker.js', import.meta.url))
+    const worker = forkWorker(new URL('./worker.js', import.meta.url), isFrugal(this.#config))
     worker.on('error', (err) => log.error({ err }, 'worker failed'))
     this.#workers.add(worker)
     const startedAt = clock.now()

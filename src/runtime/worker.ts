@@ -2,6 +2,7 @@
 import type { Logger } from 'pino'
 import { type Channel, connect } from '../cluster/channel.js'
 import { WorkerLink } from '../cluster/worker-link.js'
+import { isFrugal } from '../config/shares.js'
 import { longestTimeout } from '../config/sites.js'
 import { spareMemory, tuneHeap } from '../heap.js'
 import { systemClock } from '../herd/clock.js'
@@ -10,7 +11,6 @@ import { Member } from './member.js'
 import { POOL_TOPIC, type PrimaryCalls, type WorkerMembers } from './worker-pool.js'
 
 tuneHeap()
-spareMemory()
 
 const channel = process as Channel
 const link = new WorkerLink(channel)
@@ -20,6 +20,7 @@ let closed: Promise<void> | undefined
 
 const calls: WorkerMembers = {
   async open(config, ticketSecret) {
+    spareMemory(isFrugal(config))
     log = await createLogger(config.log)
     member = new Member(
       config,

@@ -16,6 +16,8 @@ export class MemoryPool {
   maxBytes = 0
   /** There is room for one such body in flight, even in a worker whose pool is smaller. */
   largestBody = 0
+  /** Once it holds this much, pages that have just been built are left to the primary. */
+  newPagesUpTo = Infinity
 
   get spare(): number {
     return Math.max(this.maxBytes * IN_FLIGHT_SHARE, this.largestBody) - this.inFlight

@@ -15,7 +15,7 @@ const PROVING_REQUESTS = 4
 /** How many pages in use one eviction may pass over. That takes about a millisecond. */
 const MAX_SPARED = 1000
 
-/** A purge that covers more pages than this would hold up hits, so it is left to a sweep. */
+/** A purge that covers more pages than this would hold up hits, so it is applied in slices. */
 const MAX_PURGED_AT_ONCE = 2000
 
 /** Slow readers of large files must not keep ordinary pages out of the store. */
@@ -52,6 +52,7 @@ export class MemoryStore implements Store, PoolMember {
   readonly #held = new Map<Page, { readers: number; bytes: number }>()
   #sweeping: Promise<void> = Promise.resolve()
   #sweptTo = 0
+  #namedSinceSweep = 0
   #inFlight = 0
   #evictions = 0
   #policy: StorePolicy
@@ -83,6 +84,10 @@ export class MemoryStore implements Store, PoolMember {
 
   get isFull(): boolean {
     return this.#pool.isFull
+  }
+
+  get leavesNewPages(): boolean {
+    return this.#pool.bytes >= this.#pool.newPagesUpTo
   }
 
   watch(watcher: StoreWatcher): void {
@@ -156,26 +161,30 @@ export class MemoryStore implements Store, PoolMember {
 
   async purge(purge: Purge, now: number): Promise<number> {
     const named = this.#namedBy(purge)
-    if (named) for (const page of named) this.#apply(purge, page, now)
+    if (named && named.length <= MAX_PURGED_AT_ONCE)
+      for (const page of new Set(named)) this.#apply(purge, page, now)
     else {
       this.#widePurges.add(purge, now)
       for (const watcher of this.#watchers) watcher.invalidated?.()
-      const { index } = this.#widePurges.end
-      this.#sweeping = this.#sweeping.then(() => (this.#sweptTo < index ? this.#sweep() : undefined))
-      await this.#sweeping
+      this.#namedSinceSweep += named?.length ?? 0
+      // The other pages keep the purge in memory until they are looked at. A sweep is due when it at most doubles the work.
+      if (named && this.#namedSinceSweep < this.#pages.size)
+        await inSlices(named, (page) => this.#catchUp(page))
+      else await this.#sweepInTurn()
     }
     return this.#covered.get(purge) ?? 0
   }
 
-  /** The pages that a purge may cover. Undefined if it is a wide one. */
-  #namedBy({ all, prefixes = [], tags = [], addresses = [], anyQuery }: Purge): Set<Page> | undefined {
+  /** The pages that a purge may cover, some perhaps twice. Undefined if no index knows them. */
+  #namedBy({ all, prefixes = [], tags = [], addresses = [], anyQuery }: Purge): Page[] | undefined {
     if (all || prefixes.length > 0 || addresses.some((address) => address[0] === '/')) return undefined
-    if (tags.reduce((sum, tag) => sum + this.#byTag.count(tag), 0) > MAX_PURGED_AT_ONCE) return undefined
-    return new Set([
-      ...addresses.flatMap((address) => this.#at(address)),
-      ...(anyQuery ? addresses.flatMap((path) => this.#byPath.pages(path)) : []),
-      ...tags.flatMap((tag) => this.#byTag.pages(tag)),
-    ])
+    const tagged = tags.reduce((sum, tag) => sum + this.#byTag.count(tag), 0)
+    // A sweep then costs about as much, and needs no list.
+    if (tagged > Math.max(MAX_PURGED_AT_ONCE, this.#pages.size / 2)) return undefined
+    const named = addresses.flatMap((address) => this.#at(address))
+    for (const path of anyQuery ? addresses : []) this.#byPath.addTo(named, path)
+    for (const tag of tags) this.#byTag.addTo(named, tag)
+    return named
   }
 
   #getUnproven(address: string): readonly Page[] {
@@ -191,6 +200,13 @@ export class MemoryStore implements Store, PoolMember {
 
   #tellReused(page: Page): void {
     for (const watcher of this.#watchers) watcher.reused?.(page)
+  }
+
+  #sweepInTurn(): Promise<void> {
+    const { index } = this.#widePurges.end
+    this.#namedSinceSweep = 0
+    this.#sweeping = this.#sweeping.then(() => (this.#sweptTo < index ? this.#sweep() : undefined))
+    return this.#sweeping
   }
 
   async #sweep(): Promise<void> {

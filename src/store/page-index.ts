@@ -22,8 +22,9 @@ export class PageIndex {
     return known instanceof Set ? known.size : Number(known !== undefined)
   }
 
-  pages(name: string): Page[] {
+  addTo(pages: Page[], name: string): void {
     const known = this.#byName.get(name)
-    return known instanceof Set ? [...known] : known ? [known] : []
+    if (known instanceof Set) for (const page of known) pages.push(page)
+    else if (known) pages.push(known)
   }
 }

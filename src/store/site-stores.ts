@@ -59,7 +59,8 @@ export class SiteStores {
     this.resize(maxBytes)
   }
 
-  resize(maxBytes: number, largestBody = 0): void {
+  resize(maxBytes: number, largestBody = 0, newPagesUpTo = Infinity): void {
+    this.#pool.newPagesUpTo = newPagesUpTo
     this.#pool.maxBytes = maxBytes
     this.#pool.largestBody = largestBody
     this.#pool.trim()

@@ -36,6 +36,8 @@ export interface Store {
   readonly pages: ReadonlySet<Page>
   /** Whether new pages have to displace others. */
   readonly isFull: boolean
+  /** Whether a page that has just been built is better left to the primary, until somebody asks for it again. */
+  readonly leavesNewPages: boolean
   /** The pages at an address, for a visitor: this counts as a use. */
   get(address: string): readonly Page[]
   peek(address: string): readonly Page[]

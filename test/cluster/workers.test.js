@@ -97,6 +97,19 @@ t.test('workers keep as many pages as one would, and as large ones', async (t) =
   t.same(await builds(['/film']), [1])
 })
 
+t.test('a page that has been asked for once is held once, and is a hit on every worker', async (t) => {
+  const { origin, proxy } = await workerPool(t, { cache: { maxMemory: '16MB' } })
+  const paths = Array.from({ length: 20 }, (_, n) => `/photo/${n}`)
+  for (const path of paths) {
+    origin.pages[path] = { body: Buffer.alloc(200_000) }
+    t.match((await proxy.get(path)).cache, /; stored/)
+  }
+  const { bytes } = (await proxy.status()).store
+  t.ok(bytes > 4e6 && bytes < 5.5e6, `${bytes} bytes held`)
+  for (const { cache } of await proxy.askEach(paths.at(-1))) t.match(cache, /; (hit|collapsed)/)
+  t.equal(origin.builds(paths.at(-1)), 1)
+})
+
 t.test('pages, purges and the ranking survive a restart', async (t) => {
   const directory = scratchDirectory(t)
   const settings = { workers: 2, cache: { directory: 'store' }, purge: { allow: ['127.0.0.1'] } }

@@ -233,3 +233,25 @@ t.test(
     for (const reader of readers) reader.destroy()
   },
 )
+
+t.test('a purge of a tag that thousands of pages have covers those and no others', async (t) => {
+  const GROUP = 2001
+  const { origin, proxy } = await site(t, ({ url }) => ({
+    headers: { ...CACHEABLE, 'x-cache-tags': `all,${url.split('/')[1]}` },
+  }))
+  const visit = async (group) => {
+    const before = origin.seen.length
+    for (let from = 0; from < GROUP; from += 23)
+      await Promise.all(Array.from({ length: 23 }, (_, n) => proxy.get(`/${group}/${from + n}`)))
+    return origin.seen.length - before
+  }
+  await visit('a')
+  await visit('b')
+  const purging = proxy.herdgate.purge({ tags: 'a', hard: true })
+  t.match((await proxy.get(`/a/${GROUP - 1}`)).cache, /uri-miss/, 'in force at once')
+  t.equal(await purging, GROUP)
+  t.equal((await usage(proxy)).pages, GROUP + 1)
+  t.equal(await visit('b'), 0)
+  t.equal(await proxy.herdgate.purge({ tags: ['all', 'b'], hard: true }), GROUP + 1)
+  t.equal((await usage(proxy)).pages, 0)
+})
