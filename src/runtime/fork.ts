@@ -1,11 +1,15 @@
 import cluster, { type Worker } from 'node:cluster'
 import { once } from 'node:events'
-import { type AddressInfo, createServer, type Server } from 'node:net'
+import { type AddressInfo, createServer, type Server, Socket, type SocketConstructorOpts } from 'node:net'
 import { fileURLToPath } from 'node:url'
+import type { Channel } from '../cluster/channel.js'
+import { PipeChannel } from '../cluster/pipe-channel.js'
 import { type Listener, listenOptions } from '../config/address.js'
 import { ONE_ARENA, smallNursery } from '../heap.js'
-import { closeStrandedConnections } from '../node-internals.js'
+import { closeStrandedConnections, readInto } from '../node-internals.js'
 import { KEY_VARIABLE, signingKey } from '../policy/plugin-signature.js'
+
+const CHANNEL_DESCRIPTOR = 4
 
 /** A worker that inherited one of these would run the parent's inline program. */
 const INLINE_PROGRAM = /^(-e|-p|-pe|--eval|--print|--input-type)(=|$)/
@@ -31,7 +35,7 @@ export async function tryListeners(listeners: Listener[]): Promise<Listener[]> {
 }
 
 /** Starts a process that runs `program` and shares its listeners with the others. */
-export function forkWorker(program: URL, isFrugal: boolean): Worker {
+export function forkWorker(program: URL, isFrugal: boolean): { worker: Worker; channel: Channel } {
   if (!cluster.isPrimary)
     throw new Error('workers: this process is itself a cluster worker, so set workers to 1')
   cluster.setupPrimary({
@@ -41,9 +45,17 @@ export function forkWorker(program: URL, isFrugal: boolean): Worker {
       smallNursery(isFrugal),
       ...(process.execArgv.some((flag) => INLINE_PROGRAM.test(flag)) ? [] : process.execArgv),
     ],
-    serialization: 'advanced',
+    stdio: ['inherit', 'inherit', 'inherit', 'ipc', 'pipe'],
   })
   const worker = cluster.fork({ ...ONE_ARENA, ...process.env, [KEY_VARIABLE]: signingKey.key })
   closeStrandedConnections(worker.process)
-  return worker
+  const pipe = worker.process.stdio[CHANNEL_DESCRIPTOR] as Socket
+  return { worker, channel: new PipeChannel((buffer, receive) => readInto(pipe, buffer, receive)) }
 }
+
+/** For the worker. */
+export const channelToPrimary = (): Channel =>
+  new PipeChannel((buffer, receive) => {
+    const onread = { buffer, callback: (length: number) => receive(buffer, length) }
+    return new Socket({ fd: CHANNEL_DESCRIPTOR, onread } as SocketConstructorOpts)
+  })

@@ -224,7 +224,7 @@ export class WorkerPool implements Members {
 
   async #start(ranking: PageRow[]): Promise<string[]> {
     const { clock, log } = this.#services
-    const worker = forkWorker(new URL('./worker.js', import.meta.url), isFrugal(this.#config))
+    const { worker, channel } = forkWorker(new URL('./worker.js', import.meta.url), isFrugal(this.#config))
     worker.on('error', (err) => log.error({ err }, 'worker failed'))
     this.#workers.add(worker)
     const startedAt = clock.now()
@@ -233,7 +233,7 @@ export class WorkerPool implements Members {
     const calls: PrimaryCalls = { hello: greeted.resolve }
     const member: PooledWorker = {
       worker,
-      remote: connect<WorkerMembers>(worker, POOL_TOPIC, calls, ['leaveRoom']),
+      remote: connect<WorkerMembers>(channel, POOL_TOPIC, calls, ['leaveRoom']),
       exited: exited.promise,
       lateReadings: [],
     }
@@ -255,7 +255,7 @@ export class WorkerPool implements Members {
       await greeted.promise
       const config = this.#config
       await member.remote.open({ ...config, listen: this.#listeners }, this.#ticketSecret)
-      disconnect = serveWorker(worker, this.#services, (confirmed) => this.#watch(worker, confirmed))
+      disconnect = serveWorker(channel, this.#services, (confirmed) => this.#watch(worker, confirmed))
       const issued = this.#issued
       if (issued) await member.remote.useIssued(issued)
       const urls = await member.remote.listen(ranking)

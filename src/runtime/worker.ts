@@ -1,18 +1,19 @@
 // The program that each worker process runs.
 import type { Logger } from 'pino'
-import { type Channel, connect } from '../cluster/channel.js'
+import { connect } from '../cluster/channel.js'
 import { WorkerLink } from '../cluster/worker-link.js'
 import { isFrugal } from '../config/shares.js'
 import { longestTimeout } from '../config/sites.js'
 import { spareMemory, tuneHeap } from '../heap.js'
 import { systemClock } from '../herd/clock.js'
 import { createLogger } from '../log/logger.js'
+import { channelToPrimary } from './fork.js'
 import { Member } from './member.js'
 import { POOL_TOPIC, type PrimaryCalls, type WorkerMembers } from './worker-pool.js'
 
 tuneHeap()
 
-const channel = process as Channel
+const channel = channelToPrimary()
 const link = new WorkerLink(channel)
 let member: Member
 let log: Logger

@@ -1,0 +1,52 @@
+import { EventEmitter } from 'node:events'
+import type { Socket } from 'node:net'
+import { DefaultSerializer, deserialize } from 'node:v8'
+import type { Channel } from './channel.js'
+
+const LENGTH_BYTES = 4
+const NO_LENGTH = Buffer.alloc(LENGTH_BYTES)
+
+/** Gives a socket that reads into `buffer`. The bytes that `receive` is given are only valid during the call. */
+type Open = (buffer: Buffer, receive: (bytes: Buffer, length: number) => void) => Socket
+
+/**
+ * Messages over a socket, each as its length and V8's serialisation. Node's own channel allocates 64 KB for each read,
+ * and the holes that this leaves among the pages would waste up to a fifth of the primary's memory.
+ */
+export class PipeChannel extends EventEmitter implements Channel {
+  readonly #socket: Socket
+  readonly #length = Buffer.alloc(LENGTH_BYTES)
+  /** The next message's length, or the message. */
+  #part = this.#length
+  #filled = 0
+
+  constructor(open: Open) {
+    super()
+    this.#socket = open(Buffer.allocUnsafeSlow(64 * 1024), (bytes, length) => this.#receive(bytes, length))
+    // It breaks only as the other process ends, which is dealt with elsewhere.
+    this.#socket.on('error', () => {})
+  }
+
+  send(message: object): void {
+    const serializer = new DefaultSerializer()
+    serializer.writeRawBytes(NO_LENGTH)
+    serializer.writeHeader()
+    serializer.writeValue(message)
+    const frame = serializer.releaseBuffer()
+    frame.writeUInt32BE(frame.length - LENGTH_BYTES)
+    this.#socket.write(frame)
+  }
+
+  #receive(bytes: Buffer, length: number): void {
+    for (let at = 0; at < length; ) {
+      const part = this.#part
+      const copied = bytes.copy(part, this.#filled, at, length)
+      at += copied
+      this.#filled += copied
+      if (this.#filled < part.length) return
+      this.#filled = 0
+      this.#part = part === this.#length ? Buffer.allocUnsafe(part.readUInt32BE()) : this.#length
+      if (part !== this.#length) this.emit('message', deserialize(part))
+    }
+  }
+}
