@@ -8,13 +8,13 @@ import { pageOnLoan } from '../store/copies.js'
 import type { Page } from '../store/page.js'
 import { isFreshAt, type Miss } from './lookup.js'
 import { codingsFor } from './page-answer.js'
-import { hasRoomFor, wouldHaveHeld } from './recall.js'
+import { hasRoomFor, isWorthKeeping, noteRecall } from './recall.js'
 import type { Site } from './site.js'
 
 /** A page that is asked for again while it is being read is worth keeping, so a crowd shares a flight. */
 export function mayBorrow(site: Site, { url }: CacheRequest, { kind, held, notBefore }: Miss): boolean {
   if (!site.config.cache.directory || kind !== 'fetch' || held || notBefore > -Infinity) return false
-  return site.store.isFull && !wouldHaveHeld(site, url) && !site.borrowed.has(url)
+  return site.store.isFull && !isWorthKeeping(site, url) && !site.borrowed.has(url)
 }
 
 function freshPageIn(site: Site, request: CacheRequest, loan: Loan): Page | undefined {
@@ -22,7 +22,7 @@ function freshPageIn(site: Site, request: CacheRequest, loan: Loan): Page | unde
   const now = site.clock.now()
   const page = pageOnLoan(loan, site.store.policy, now, request)
   if (!page || !haveSameBase(page.key, request.key) || !isFreshAt(page, now)) return undefined
-  if (isKeyOf(request, page.key)) page.demand = site.ranking.recalled(page, now, request.url)
+  if (isKeyOf(request, page.key)) page.demand = noteRecall(site, page, request.url)
   return page
 }
 

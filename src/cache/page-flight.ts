@@ -9,7 +9,7 @@ import { Page } from '../store/page.js'
 import { fetchPage, isCovered, type SharedFetch } from './fetch.js'
 import type { Fill } from './fill.js'
 import { isFreshAt, isServableAt } from './lookup.js'
-import { pageIn, wouldHaveHeld } from './recall.js'
+import { isWorthKeeping, noteRecall, pageIn } from './recall.js'
 import type { Site } from './site.js'
 import { workFor } from './work.js'
 
@@ -25,15 +25,15 @@ interface Build extends SharedFetch {
 function adopt(site: Site, { request, key, held, horizon }: Build, copy: Copy): Page | undefined {
   const { store, clock } = site
   const page = pageIn(site, key, copy)
-  if (!page) return undefined
+  if (!page || (held && page.purgedAt !== undefined)) return undefined
   if (held && held.purgedAt === undefined && page.sentAt < held.sentAt) return undefined
   if (held?.purgedAt !== undefined) store.remove(held)
   const now = clock.now()
   const mustBeFresh = held !== undefined || horizon !== undefined
   // It can be had again without the origin, so it displaces a page in memory only if it would have been a hit there.
   const mayPass = !mustBeFresh && store.isFull && isFreshAt(page, now)
-  if (!mayPass || wouldHaveHeld(site, request.url)) store.put(page)
-  if (mayPass) site.ranking.recalled(page, now, request.url)
+  if (!mayPass || isWorthKeeping(site, request.url)) store.put(page)
+  if (mayPass) noteRecall(site, page, request.url)
   if (mustBeFresh) return isFreshAt(page, now + (horizon ?? 0)) ? page : undefined
   // Its Vary is for each waiter to check. They can learn it from a dead copy too, and their own may be fresh.
   return isServableAt(page, now) || page.key.vary.length > key.vary.length ? page : undefined

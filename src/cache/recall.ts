@@ -5,17 +5,34 @@ import type { CacheRequest } from '../policy/request.js'
 import { variantKey } from '../policy/vary.js'
 import { pageOf } from '../store/copies.js'
 import type { Page } from '../store/page.js'
+import type { Demand } from '../store/ranking.js'
 import { storedFor } from './lookup.js'
 import type { Site } from './site.js'
+
+/** The share of memory that other pages may have filled meanwhile, by how often in a row it has come back in time. */
+const SHARES_BY_RETURNS = [1 / 32, 1 / 8, 1 / 2]
 
 export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 'bytes'>): boolean {
   const size = Math.min(bytes.length, maxBodyBytes)
   return store.hasRoom(size, size)
 }
 
-/** Whether a page would be a hit in memory, had it been kept when it last came from the disk or the primary. */
-export const wouldHaveHeld = ({ ranking, store }: Site, url: string): boolean =>
-  ranking.recalledSince(url) < store.usage.maxBytes
+/**
+ * Whether a page from the disk or the primary should displace one in memory. That costs as much as several more
+ * reads, so it must come back far sooner than memory would have lost it, or else in time again and again.
+ */
+export function isWorthKeeping({ ranking, store }: Site, url: string): boolean {
+  const demand = ranking.peek(url)
+  const share = SHARES_BY_RETURNS[demand?.returns ?? 0] ?? 1
+  return demand !== undefined && ranking.recalledSince(demand) < store.usage.maxBytes * share
+}
+
+export function noteRecall({ ranking, store, clock }: Site, page: Page, url: string): Demand {
+  const demand = ranking.ofPage(page, clock.now(), url)
+  demand.returns = ranking.recalledSince(demand) < store.usage.maxBytes ? demand.returns + 1 : 0
+  ranking.recalled(demand, page.storedBytes)
+  return demand
+}
 
 /** The page in a copy, if it is a variant of `key` and this site may keep it. */
 export function pageIn(site: Site, key: CacheKey, copy: Copy): Page | undefined {

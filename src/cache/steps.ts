@@ -226,7 +226,11 @@ function takeShared(
   if (value.sentAt < miss.notBefore) return { kind: 'again' }
   if (value instanceof Page) {
     const now = site.clock.now()
-    if (value.key.vary.length > miss.key.vary.length && !isServableAt(value, now))
+    // Only `lookup` knows whether a purged page may cover for this visitor.
+    if (
+      value.purgedAt !== undefined ||
+      (value.key.vary.length > miss.key.vary.length && !isServableAt(value, now))
+    )
       return { kind: 'again', learnedVary: value.varyNames }
     if (!value.demand) site.ranking.ofPage(value, now)
     if (!isFreshAt(value, now)) refresh(site, value, { request })

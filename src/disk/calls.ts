@@ -8,9 +8,11 @@ export const REQUEST_DESCRIPTOR = 4
 export const REPLY_DESCRIPTOR = 5
 
 /** A copy with its times in the database's own, which runs on across restarts and never steps. */
-export interface Saved extends Omit<Copy, 'age' | 'keepFor'> {
+export interface Saved extends Omit<Copy, 'age' | 'keepFor' | 'purgedAgo'> {
   at: number
   until: number
+  /** It is never stored. */
+  purgedAt?: number
 }
 
 /** What is known of a page without reading it. */
@@ -43,6 +45,7 @@ export interface DiskSite extends Hosted {
 
 export interface DiskSettings {
   sites: DiskSite[]
+  purgeGrace: number
   maxBytes: number
 }
 
@@ -73,7 +76,7 @@ export interface DatabaseCalls {
   /** Removes the pages that these would have replaced. */
   supersede(pages: Unwritten[]): void
   /** Resolves with the number of pages covered, once their removal is on the disk. */
-  purge(purge: Purge): Promise<number>
+  purge(purge: Purge, at: number): Promise<number>
   holds(address: string): boolean
   find(text: string, limit: number, site: string | undefined): Promise<FoundPage[]>
 }

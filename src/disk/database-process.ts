@@ -52,7 +52,7 @@ const calls: DatabaseCalls = {
   configure: (settings) => database.configure(settings),
   write: (pages, now) => database.write(pages, now),
   supersede: (pages) => database.supersede(pages),
-  purge: (purge) => database.purge(purge),
+  purge: (purge, at) => database.purge(purge, at),
   holds: (address) => database.holds(address),
   find: (text, limit, site) => database.find(text, limit, site),
 }

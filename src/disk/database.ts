@@ -18,12 +18,13 @@ import type {
   Unwritten,
   Wanted,
 } from './calls.js'
-import { coveredBy } from './covered.js'
 import { Eviction } from './eviction.js'
 import { bytesIn, Ledger, type Partition } from './ledger.js'
 import { LongChanges } from './long-changes.js'
+import { Purges } from './purges.js'
 import type { ReplyWriter } from './replies.js'
-import { entryIn, type Row } from './rows.js'
+import { entryIn, type Place, placeIn, type Row, sealed } from './rows.js'
+import { StaleCopies } from './stale-copies.js'
 import { costOf, type Tables } from './tables.js'
 
 /** The rest of the limit is for what a transaction frees, which LMDB can use only two transactions later. */
@@ -47,8 +48,9 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
   readonly #ledger: Ledger
   readonly #eviction: Eviction
   readonly #longChanges: LongChanges
+  readonly #stale = new StaleCopies(() => this.#clear())
+  readonly #purges: Purges
   #maxBytes = 0
-  #purges = 0
 
   constructor(tables: Tables, proxy: Pick<ProxyCalls, 'used'>) {
     this.#tables = tables
@@ -62,6 +64,7 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     )
     this.#eviction = new Eviction(this.#ledger)
     this.#longChanges = new LongChanges(this.#ledger)
+    this.#purges = new Purges(this.#ledger, this.#longChanges, this.#stale)
   }
 
   /** Returns the database's time. */
@@ -79,11 +82,12 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     return time
   }
 
-  configure({ sites, maxBytes }: DiskSettings, isCurrent = (_: Partition) => true): void {
+  configure({ sites, maxBytes, purgeGrace }: DiskSettings, isCurrent = (_: Partition) => true): void {
     const ledger = this.#ledger
     if (maxBytes < (ledger.header.maxBytes ?? 0) && this.#tables.fileSize > maxBytes * MAX_EXCESS)
       throw new Error('its file is larger than cache.maxDisk now allows')
     this.#maxBytes = maxBytes
+    this.#purges.graceMs = purgeGrace
     ledger.transact(() => {
       ledger.note({ maxBytes })
       const [before, next] = [ledger.sites, new HostTable(sites)]
@@ -94,12 +98,14 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
         ledger.assign(site, own?.isDropped ? undefined : own)
       }
     })
-    this.#clear()
+    this.#stale.end(() => true)
   }
 
   read([key, address, form, site, have]: Wanted, replies: ReplyWriter): void {
     const partition = this.#partitionOf({ address, site })
-    const place = partition && this.#tables.placeOf(partition.id, address, key)
+    const current = partition && this.#tables.placeOf(partition.id, address, key)
+    // What is lent must be fresh.
+    const place = current ?? (partition && form === 'both' ? this.#stalePlace(site, address, key) : undefined)
     if (!place || (have?.length && have.includes(entryIn(place.entry).id))) {
       replies.nothing()
       return
@@ -116,7 +122,7 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     const ledger = this.#ledger
     const room = this.#maxBytes * FILLED_SHARE - Math.max(0, this.#tables.fileSize - this.#maxBytes)
     // A page that is spared moves, and a purge that is under way could miss it.
-    const usefulAt = this.#purges > 0 ? undefined : now.time
+    const usefulAt = this.#purges.underWay > 0 ? undefined : now.time
     try {
       ledger.transact(() => {
         ledger.note({ seen: now })
@@ -140,36 +146,8 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     })
   }
 
-  async purge(purge: Purge): Promise<number> {
-    const ledger = this.#ledger
-    const partitions = ledger.sites.concernedBy(purge)
-    let count = 0
-    if (purge.all && purge.onlyId === undefined && !purge.onlyVolatile) {
-      ledger.transact(() => {
-        for (const partition of partitions) {
-          count += partition.pages
-          ledger.drop(partition)
-          ledger.assign(partition)
-        }
-      })
-      this.#clear()
-      return count
-    }
-    // Whatever is written from here on was built after the purge.
-    const lastSerial = ledger.header.serial
-    function* steps(tables: Tables) {
-      for (const { id } of partitions)
-        for (const row of coveredBy(purge, tables, id)) {
-          if (row && row.serial <= lastSerial) {
-            ledger.remove(row)
-            count++
-          }
-          yield
-        }
-    }
-    this.#purges++
-    await this.#longChanges.run(steps(this.#tables)).finally(() => this.#purges--)
-    return count
+  purge(purge: Purge, at: number): Promise<number> {
+    return this.#purges.run(purge, at)
   }
 
   holds(address: string): boolean {
@@ -196,6 +174,15 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     return found
   }
 
+  #stalePlace(site: string, address: string, key: string): Place | undefined {
+    for (const { partition, purgedAt } of this.#stale.of(site)) {
+      const place = partition === undefined ? undefined : this.#tables.placeOf(partition, address, key)
+      if (place)
+        return placeIn(sealed({ serial: place.serial, entry: { ...entryIn(place.entry), purgedAt } }))
+    }
+    return undefined
+  }
+
   #described(row: Row): FoundPage | undefined {
     const page = unseal<PageRecord>(this.#tables.bytesOf(row).subarray(0, row.entry.pageSize), Infinity)
     return page && { url: urlOf(page.facts.key), bytes: page.body.length, at: row.entry.at }
@@ -214,6 +201,9 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
     if (replaced.some(({ entry }) => entry.at > page.at)) return false
     // As in memory, only the latest variant makes way, so that a flood of them cannot evict a page.
     for (const row of replaced.length > 0 ? replaced : rows.slice(MAX_VARIANTS - 1)) this.#ledger.remove(row)
+    for (const { partition: id } of partition ? this.#stale.of(partition.name) : [])
+      for (const row of id === undefined ? [] : this.#tables.at(id, page.address))
+        if (replaces(page, row.entry)) this.#ledger.remove(row)
     return true
   }
 
@@ -241,6 +231,8 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
 
   /** A failure here shows at the next write. */
   #clear(): void {
-    this.#longChanges.run(this.#eviction.clearing()).catch(() => {})
+    this.#longChanges
+      .run(this.#eviction.clearing((partition) => this.#stale.spares(partition)))
+      .catch(() => {})
   }
 }

@@ -35,9 +35,9 @@ interface DiskParts {
 
 /** Here and below the fields are named, since spreading them would take a tenth of a hit's time. */
 function savedIn({ entry, page, compressed: zipped }: Found, site: string): Saved {
-  const { id, address, tags, volatile, keys, variesOn, at, until } = entryIn(entry)
+  const { id, address, tags, volatile, keys, variesOn, at, until, purgedAt } = entryIn(entry)
   const [bytes, compressed] = [ownCopy(page), zipped && ownCopy(zipped)]
-  return { id, site, address, tags, volatile, keys, variesOn, at, until, bytes, compressed }
+  return { id, site, address, tags, volatile, keys, variesOn, at, until, purgedAt, bytes, compressed }
 }
 
 /** The pages in `cache.directory`, as a store behind those in memory. */
@@ -115,14 +115,15 @@ export class Disk implements BackingStore {
     this.#supersede([...queued, page]).catch(() => {})
   }
 
-  /** Removes what it covers, even if it is soft. Resolves with their number once no crash could bring them back. */
+  /** Resolves with the number of pages that it covers, once no crash could bring them back. */
   async purge(purge: Purge): Promise<number> {
     // Copies go by their site's name, which another machine's purge may not have among its hosts.
     const named = { ...purge, siteHosts: this.#sites.concernedBy(purge).map(({ name }) => name) }
     const unwritten = this.#writes.purge(named)
+    const { time } = this.#now
     const [, written] = await Promise.all([
       this.#supersede(unwritten),
-      this.#remove(named, (calls) => calls.purge(purge)),
+      this.#remove(named, (calls) => calls.purge(purge, time)),
     ])
     return unwritten.length + written
   }
@@ -180,7 +181,8 @@ export class Disk implements BackingStore {
     if (have?.includes(id)) return undefined
     const age = this.#ageOf(page)
     const keepFor = page.until - page.at - age
-    return { id, site, address, tags, volatile, keys, variesOn, age, keepFor, bytes, compressed }
+    const purgedAgo = page.purgedAt === undefined ? undefined : this.#ageOf({ at: page.purgedAt })
+    return { id, site, address, tags, volatile, keys, variesOn, age, keepFor, purgedAgo, bytes, compressed }
   }
 
   #ageOf({ at }: Pick<Saved, 'at'>): number {

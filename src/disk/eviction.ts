@@ -32,10 +32,10 @@ export class Eviction {
   }
 
   /** A step removes one page of a dropped partition. */
-  *clearing(): Generator<void> {
+  *clearing(isSpared?: (partition: Partition) => boolean): Generator<void> {
     for (;;) {
       // Looked up at each step, since a transaction that fails replaces them all.
-      const dropped = this.#ledger.dropped
+      const dropped = this.#ledger.dropped(isSpared)
       if (!dropped) return
       yield this.#ledger.remove(oldestIn(this.#ledger, dropped))
     }

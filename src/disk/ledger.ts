@@ -50,9 +50,9 @@ export class Ledger {
   }
 
   /** A dropped partition that still has pages. */
-  get dropped(): Partition | undefined {
+  dropped(isSpared?: (partition: Partition) => boolean): Partition | undefined {
     for (const partition of this.partitions.values())
-      if (partition.isDropped && partition.pages > 0) return partition
+      if (partition.isDropped && partition.pages > 0 && !isSpared?.(partition)) return partition
     return undefined
   }
 
@@ -91,13 +91,7 @@ export class Ledger {
 
   /** Gives a site a partition, or its own a new description. */
   assign({ name, hosts, origins }: DiskSite, own?: Partition): void {
-    const empty = () => ({
-      id: this.#nextSerial(),
-      pages: 0,
-      bytes: [0, 0] as [number, number],
-      isDropped: false,
-    })
-    this.#set({ ...(own ?? empty()), name, hosts, origins })
+    this.#set({ ...(own ?? this.#empty()), name, hosts, origins })
   }
 
   drop(partition: Partition): void {
@@ -114,6 +108,22 @@ export class Ledger {
   remove(row: Row): void {
     this.tables.remove(row)
     this.#count(row, -1)
+  }
+
+  /** Moves a site's page to a dropped partition, and returns that. It is a new one unless `into` is still there. */
+  setAside(row: Row, site: DiskSite, into: number | undefined): number {
+    const known = into === undefined ? undefined : this.partitions.get(into)
+    const partition = known ?? { ...site, ...this.#empty() }
+    if (!known) this.drop(partition)
+    const moved = { ...row, partition: partition.id }
+    this.tables.move(row, moved)
+    this.#count(row, -1)
+    this.#count(moved, 1)
+    return partition.id
+  }
+
+  #empty(): Omit<Partition, keyof DiskSite> {
+    return { id: this.#nextSerial(), pages: 0, bytes: [0, 0], isDropped: false }
   }
 
   #nextSerial(): number {

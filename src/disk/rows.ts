@@ -24,7 +24,7 @@ export const factsIn = <T>(value: Buffer | undefined): T => ((value && unseal<T>
 
 export const entryIn = (sealed: Buffer): Entry => factsIn<Entry>(sealed)
 
-export function sealed({ serial, entry }: Row): Buffer {
+export function sealed({ serial, entry }: Omit<Row, 'partition'>): Buffer {
   const place = Buffer.alloc(32)
   for (const [index, number] of [serial, entry.at, entry.size, entry.pageSize].entries())
     place.writeDoubleBE(number, index * 8)

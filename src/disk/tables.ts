@@ -94,23 +94,23 @@ export class Tables {
   }
 
   add(row: Row, bytes: Uint8Array): void {
-    const { partition, serial, entry } = row
-    const [name, queue] = [nameOfEntry(entry), queueOf(entry.address)]
-    this.#db.putSync([BY_ADDRESS, partition, ...name], sealed(row))
-    this.#db.putSync([BY_AGE, partition, queue, serial], Buffer.from(JSON.stringify(name)))
-    for (const tag of entry.tags ?? [])
-      this.#db.putSync([BY_TAG, partition, clipped(tag), serial, queue], NOTHING)
+    const { serial, entry } = row
+    this.#index(row)
     const whole = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
     for (let chunk = 0; chunk < chunksIn(entry.size); chunk++)
       this.#db.putSync([CHUNK, serial, chunk], whole.subarray(chunk * CHUNK_SIZE, (chunk + 1) * CHUNK_SIZE))
   }
 
-  remove({ partition, serial, entry }: Row): void {
-    const queue = queueOf(entry.address)
-    this.#db.removeSync([BY_ADDRESS, partition, ...nameOfEntry(entry)])
-    this.#db.removeSync([BY_AGE, partition, queue, serial])
-    for (const tag of entry.tags ?? []) this.#db.removeSync([BY_TAG, partition, clipped(tag), serial, queue])
+  remove(row: Row): void {
+    const { serial, entry } = row
+    this.#unindex(row)
     for (let chunk = 0; chunk < chunksIn(entry.size); chunk++) this.#db.removeSync([CHUNK, serial, chunk])
+  }
+
+  /** To another partition. Its bytes stay where they are. */
+  move(from: Row, to: Row): void {
+    this.#unindex(from)
+    this.#index(to)
   }
 
   /** The page under this key, which takes one step, or else the latest that answers it. */
@@ -184,6 +184,22 @@ export class Tables {
       // The character after the slash that ends it.
       from = `${hostname}0`
     }
+  }
+
+  #index(row: Row): void {
+    const { partition, serial, entry } = row
+    const [name, queue] = [nameOfEntry(entry), queueOf(entry.address)]
+    this.#db.putSync([BY_ADDRESS, partition, ...name], sealed(row))
+    this.#db.putSync([BY_AGE, partition, queue, serial], Buffer.from(JSON.stringify(name)))
+    for (const tag of entry.tags ?? [])
+      this.#db.putSync([BY_TAG, partition, clipped(tag), serial, queue], NOTHING)
+  }
+
+  #unindex({ partition, serial, entry }: Row): void {
+    const queue = queueOf(entry.address)
+    this.#db.removeSync([BY_ADDRESS, partition, ...nameOfEntry(entry)])
+    this.#db.removeSync([BY_AGE, partition, queue, serial])
+    for (const tag of entry.tags ?? []) this.#db.removeSync([BY_TAG, partition, clipped(tag), serial, queue])
   }
 
   #bySerial(partition: number, queue: Queue, serial: number): Row | undefined {

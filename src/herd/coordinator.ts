@@ -11,6 +11,8 @@ export interface Copy extends Labels {
   /** Milliseconds since it was built, and until it is of no more use. */
   age: number
   keepFor: number
+  /** Set if a backing store has had it softly purged, this many milliseconds ago. */
+  purgedAgo?: number
   bytes: Uint8Array
   /** If set, it replaces the copies that have the same last key and another such text. */
   variesOn?: string

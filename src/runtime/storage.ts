@@ -65,7 +65,7 @@ export class Storage {
   follow({ cache }: Config): void {
     const sites = this.#stores.all.map(({ name, hosts, origins }) => ({ name, hosts, origins }))
     this.#maxBytes = cache.maxDisk ?? Math.max(LEAST_DEFAULT_DISK, cache.maxMemory * DISK_FOR_MEMORY)
-    this.#keeper.configure({ sites, maxBytes: this.#maxBytes })
+    this.#keeper.configure({ sites, maxBytes: this.#maxBytes, purgeGrace: cache.purgeGrace })
   }
 
   usageOf(site: string): DiskUsage & { maxBytes: number } {

@@ -35,7 +35,7 @@ export function copyOf(page: Page, now: number, site: string | undefined): Copy 
 }
 
 export function pageOf(
-  { bytes, compressed, age }: Copy,
+  { bytes, compressed, age, purgedAgo }: Copy,
   policy: StorePolicy,
   clock: WallClock,
 ): Page | undefined {
@@ -44,6 +44,7 @@ export function pageOf(
   const page = record && Page.revive(record, opened.body, clock.now() - age, policy)
   const zipped = page?.compressible && compressed && unseal(compressed, RECORD_VERSION)?.body
   if (zipped) page.addCoding('gzip', zipped)
+  if (purgedAgo !== undefined) page?.purgeSoftly(clock.now() - purgedAgo)
   return page
 }
 

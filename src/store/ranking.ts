@@ -49,6 +49,8 @@ export class Demand {
   isForgotten = false
   /** The ranking's count of recalled bytes when this page was last among them. */
   recalledAt = -Infinity
+  /** How often in a row it has been among them again while memory would still have held it. */
+  returns = 0
 
   constructor(
     readonly url: string,
@@ -143,16 +145,14 @@ export class Ranking {
   }
 
   /** Notes that a page has come from the disk or the primary. */
-  recalled(page: Page, now: number, url: string): Demand {
-    const demand = this.ofPage(page, now, url)
-    this.#recalledBytes += page.storedBytes
+  recalled(demand: Demand, bytes: number): void {
+    this.#recalledBytes += bytes
     demand.recalledAt = this.#recalledBytes
-    return demand
   }
 
   /** The bytes of the other pages that have come so since this one last did. */
-  recalledSince(url: string): number {
-    return this.#recalledBytes - (this.peek(url)?.recalledAt ?? -Infinity)
+  recalledSince({ recalledAt }: Demand): number {
+    return this.#recalledBytes - recalledAt
   }
 
   /** Counts a request. A caller that keeps the result is spared nearly every lookup. */

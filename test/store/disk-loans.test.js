@@ -1,10 +1,14 @@
 // With memory full, a page from the disk is only lent: it takes no flight, and just one coding is read.
+import { once } from 'node:events'
+import { connect } from 'node:http2'
 import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
 import { gunzipSync } from 'node:zlib'
 import { open } from 'lmdb'
 import t from 'tap'
 import { ReplyReader } from '../../dist/disk/replies.js'
 import { seal, unseal } from '../../dist/store/envelope.js'
+import { certificate } from '../support/certificate.js'
 import { rawClient } from '../support/client.js'
 import { databasePid, diskSite, KB } from '../support/disk.js'
 import { scriptedOrigin } from '../support/origin.js'
@@ -15,7 +19,7 @@ const GZIP = { 'accept-encoding': 'br, gzip' }
 const bodyOf = (path) => `${`<html>${path} `.padEnd(20 * KB, path)}</html>`
 
 /** Each of `visits`, a path or a path and headers, is then on disk only, behind a full memory. */
-async function fullSite(t, visits, settings) {
+async function fullSite(t, visits, settings, trust) {
   const origin = await scriptedOrigin(t, ({ url, headers }) => ({
     headers: {
       'content-type': /\.css/.test(url) ? 'text/css' : 'text/html',
@@ -27,9 +31,10 @@ async function fullSite(t, visits, settings) {
     body: bodyOf(url + (headers['x-kind'] ?? '')),
   }))
   const site = await diskSite(t, { origin: origin.url, cache: { maxMemory: '1MB' }, ...settings })
-  for (const visit of visits) await site.proxy.get(...[visit].flat())
+  const get = (path, headers) => site.proxy.get(path, headers, trust)
+  for (const visit of visits) await get(...[visit].flat())
   await site.restart({}, () => site.proxy.clock.advance(1000))
-  for (let count = 0; count < 60; count++) await site.proxy.get(`/filler/${count}`)
+  for (let count = 0; count < 60; count++) await get(`/filler/${count}`)
   await site.proxy.settled()
   return Object.assign(site, {
     builds: (path) => origin.seen.filter((seen) => seen.endsWith(` ${path}`)).length,
@@ -103,28 +108,36 @@ t.test('a slow client gets its own bytes, while other pages are read', async (t)
   const paths = times(400, (n) => `/slow/${n}/`)
   const others = times(200, (n) => `/other/${n}/`)
   const site = await fullSite(t, [...paths, ...others])
-  // The lane leaves the second to the HTTP server.
-  for (const connection of ['keep-alive', 'keep-alive, x']) {
-    const client = await rawClient(t, site.proxy.url)
-    client.socket.pause()
-    const requestFor = (path) =>
-      `GET ${path} HTTP/1.1\r\nHost: shop.test\r\nConnection: ${connection}\r\n\r\n`
-    await client.send(
-      `${paths.map(requestFor).join('')}GET /end HTTP/1.1\r\nHost: shop.test\r\nConnection: close\r\n\r\n`,
-    )
-    for (const path of [...others, ...others]) await site.proxy.get(path)
-    client.socket.resume()
-    await client.closed
-    const bodies = client.received
-      .split('HTTP/1.1 200')
-      .slice(1)
-      .map((text) => text.split('\r\n\r\n')[1])
-    t.same(
-      paths.filter((path, at) => bodies[at] !== bodyOf(path)),
-      [],
-      connection,
-    )
-  }
+  const client = await rawClient(t, site.proxy.url)
+  client.socket.pause()
+  const requestFor = (path, more = '') => `GET ${path} HTTP/1.1\r\nHost: shop.test\r\n${more}\r\n`
+  await client.send(
+    paths.map((path) => requestFor(path)).join('') + requestFor('/end', 'Connection: close\r\n'),
+  )
+  for (const path of [...others, ...others]) await site.proxy.get(path)
+  client.socket.resume()
+  await client.closed
+  const bodies = client.received
+    .split('HTTP/1.1 200')
+    .slice(1)
+    .map((answer) => answer.split('\r\n\r\n')[1])
+  t.same(
+    paths.filter((path, at) => bodies[at] !== bodyOf(path)),
+    [],
+  )
+})
+
+t.test('so does one whose HTTP/2 window is shut', async (t) => {
+  const { cert, files } = await certificate(t, 'shop.test')
+  const trust = { ca: cert, servername: 'shop.test' }
+  const site = await fullSite(t, ['/first', '/second'], { tls: files }, trust)
+  const session = connect(site.proxy.url, { ...trust, settings: { initialWindowSize: 100 } })
+  t.teardown(() => session.destroy())
+  const first = session.request({ ':path': '/first', ':authority': 'shop.test' })
+  const [head] = await once(first, 'response')
+  const second = await text(session.request({ ':path': '/second', ':authority': 'shop.test' }))
+  t.match(head['cache-status'], /; hit/)
+  t.same([await text(first), second], ['/first', '/second'].map(bodyOf))
 })
 
 t.test('replies may be cut anywhere', async (t) => {

@@ -101,6 +101,22 @@ t.test(
   },
 )
 
+t.test('pages that keep coming back move into memory, though never in quick succession', async (t) => {
+  const site = await diskSite(t, { cache: { maxMemory: '2MB' } })
+  const paths = pathsOf('tea', 25, 40)
+  await site.versions(paths)
+  await site.restart()
+  await site.versions(pathsOf('old', 60, 40))
+  for (let round = 0; round < 5; round++) await site.versions(paths)
+  const pid = databasePid()
+  process.kill(pid, 'SIGSTOP')
+  t.same(
+    await site.versions(paths),
+    times(25, () => 1),
+  )
+  process.kill(pid, 'SIGCONT')
+})
+
 t.test(
   'pages that are read together each get their own bytes, and a purged one is not among them',
   async (t) => {
