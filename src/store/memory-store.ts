@@ -3,6 +3,7 @@ import { covers, type Purge, PurgeLog, withoutQuery } from '../herd/purge.js'
 import type { MemoryPool, PoolMember } from './memory-pool.js'
 import type { Page, StorePolicy } from './page.js'
 import { PageIndex } from './page-index.js'
+import { Roster } from './roster.js'
 import { inSlices } from './slices.js'
 import { QUERIED_SHARE, type Store, type StoreUsage, type StoreWatcher } from './store.js'
 import { withVariant } from './variants.js'
@@ -42,7 +43,7 @@ export class MemoryStore implements Store, PoolMember {
   readonly #onTrial = newSegment()
   readonly #proven = newSegment()
   readonly #queried = newSegment()
-  readonly #pages = new Set<Page>()
+  readonly #pages = new Roster<Page>()
   /** Pages with a query, by their address without it. */
   readonly #byPath = new PageIndex()
   readonly #byTag = new PageIndex()
@@ -78,7 +79,7 @@ export class MemoryStore implements Store, PoolMember {
     return { pages: this.#pages.size, bytes, maxBytes: this.#pool.maxBytes, evictions: this.#evictions }
   }
 
-  get pages(): ReadonlySet<Page> {
+  get pages(): Iterable<Page> {
     return this.#pages
   }
 
@@ -211,7 +212,7 @@ export class MemoryStore implements Store, PoolMember {
 
   async #sweep(): Promise<void> {
     const { index } = this.#widePurges.end
-    // Pages stored from here on come last in the set, and are already up to date.
+    // Pages stored from here on are already up to date.
     await inSlices(this.#pages, (page) => this.#catchUp(page))
     this.#sweptTo = index
   }

@@ -17,6 +17,7 @@ import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
 import type { PageRecord, ZippedRecord } from './record.js'
 import { lentRendition, Rendition, textBytes } from './rendition.js'
+import type { Listed } from './roster.js'
 
 /** The settings that a page's lifetime is worked out from. A reload makes a new object. */
 export interface StorePolicy {
@@ -78,7 +79,7 @@ function contentTag(chunks: readonly Uint8Array[]): string {
 }
 
 /** One stored variant of one URL. */
-export class Page implements Labels {
+export class Page implements Labels, Listed {
   readonly id: string
   readonly address: string
   readonly tags: readonly string[]
@@ -106,6 +107,7 @@ export class Page implements Labels {
   awaitsCodings: boolean
   /** How far through the store's purges it has been checked. Unset while it is not stored. */
   checked: Mark | undefined
+  position = -1
   /** Set at its first hit. */
   demand: Demand | undefined
   /** Whether it is a file from the document root, which this process reads again in place of any refresh. */

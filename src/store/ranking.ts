@@ -3,6 +3,7 @@ import { detached } from '../memo.js'
 import { perSecondNow, STEP_MS, stepStart } from '../monitor/window.js'
 import { urlOf } from '../policy/key.js'
 import type { Page } from './page.js'
+import { type Listed, Roster } from './roster.js'
 import { inSlices } from './slices.js'
 
 export interface PageRow {
@@ -34,7 +35,7 @@ const MEMORY_MS = 60_000
 const ENTRY_BYTES = 368
 
 /** How much one URL is asked for, and what it costs to build. */
-export class Demand {
+export class Demand implements Listed {
   requests = 0
   misses = 0
   fetches = 0
@@ -45,8 +46,7 @@ export class Demand {
   /** What `requests` was when the step of `fadedAt` began, and how many came in the step before. */
   requestsBefore = 0
   previousStep = 0
-  /** Whether the ranking has dropped it. Hits renew its place only now and then, so that may be a mistake. */
-  isForgotten = false
+  position = -1
   /** The ranking's count of recalled bytes when this page was last among them. */
   recalledAt = -Infinity
   /** How often in a row it has been among them again while memory would still have held it. */
@@ -57,6 +57,11 @@ export class Demand {
     now: number,
   ) {
     this.fadedAt = now
+  }
+
+  /** Whether the ranking has dropped it. Hits renew its place only now and then, so that may be a mistake. */
+  get isForgotten(): boolean {
+    return this.position < 0
   }
 
   /** What the counts must be multiplied by to be true at `now`. */
@@ -106,21 +111,15 @@ export class Demand {
 export class Ranking {
   readonly #demands: LRUCache<string, Demand>
   /** The same, in a form that can be walked while it changes. */
-  readonly #all = new Set<Demand>()
+  readonly #all = new Roster<Demand>()
   #recalledBytes = 0
 
   constructor(maxBytes: number) {
     this.#demands = new LRUCache({
       maxSize: Math.ceil(maxBytes),
       sizeCalculation: ({ url }) => ENTRY_BYTES + url.length,
-      onInsert: (demand) => {
-        demand.isForgotten = false
-        this.#all.add(demand)
-      },
-      dispose: (demand) => {
-        demand.isForgotten = true
-        this.#all.delete(demand)
-      },
+      onInsert: (demand) => this.#all.add(demand),
+      dispose: (demand) => this.#all.delete(demand),
     })
   }
 
@@ -204,7 +203,7 @@ export class Ranking {
   }
 
   /** The URLs that have been asked for lately. */
-  get all(): ReadonlySet<Demand> {
+  get all(): Iterable<Demand> {
     return this.#all
   }
 

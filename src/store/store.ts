@@ -33,7 +33,7 @@ export interface StoreUsage {
 export interface Store {
   readonly policy: StorePolicy
   readonly usage: StoreUsage
-  readonly pages: ReadonlySet<Page>
+  readonly pages: Iterable<Page>
   /** Whether new pages have to displace others. */
   readonly isFull: boolean
   /** Whether a page that has just been built is better left to the primary, until somebody asks for it again. */
