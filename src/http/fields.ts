@@ -53,8 +53,7 @@ export function without(fields: Fields, drop: (lowerName: string, value: string)
     kept[length++] = name
     kept[length++] = value
   }
-  kept.length = length
-  return kept
+  return length < kept.length ? kept.slice(0, length) : kept
 }
 
 export const withoutLength = (fields: Fields): string[] =>

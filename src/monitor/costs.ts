@@ -33,14 +33,19 @@ export type Costs = Map<string, Cost>
 const MAX_COSTS = 2000
 const KEPT_OF_A_KIND = 200
 
+function costFor(costs: Costs, { kind, name }: Cost): Cost {
+  // A page's name is a URL, which other tables have hashed already.
+  const key = kind === 'page' ? name : `${kind} ${name}`
+  let cost = costs.get(key)
+  if (cost) return cost
+  if (costs.size >= MAX_COSTS) keepCostliest(costs, () => KEPT_OF_A_KIND)
+  cost = { kind, name, ms: 0, requests: 0, queryMs: 0, unsharedMs: 0, cause: undefined, builds: undefined }
+  costs.set(key, cost)
+  return cost
+}
+
 export function addCost(costs: Costs, cost: Cost): void {
-  const key = `${cost.kind} ${cost.name}`
-  const known = costs.get(key)
-  if (!known) {
-    if (costs.size >= MAX_COSTS) keepCostliest(costs, () => KEPT_OF_A_KIND)
-    costs.set(key, { ...cost })
-    return
-  }
+  const known = costFor(costs, cost)
   known.ms += cost.ms
   known.requests += cost.requests
   known.queryMs += cost.queryMs

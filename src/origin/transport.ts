@@ -11,7 +11,7 @@ export interface TransportRequest {
   upgrade?: string
   /** Whether it is sent again if its connection is dropped. */
   replayable: boolean
-  /** Whether it must not go on a connection that has been used (rule 17). */
+  /** Whether it must not go on a connection that has been used (rule 17). It is not `replayable` then. */
   needsNewConnection: boolean
   /** What FastCGI is to run. */
   script?: Script

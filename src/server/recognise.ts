@@ -1,5 +1,6 @@
 import { endToEnd, type Fields, field, indexOfField, trimmed } from '../http/fields.js'
 import { isRead } from '../http/status.js'
+import { interned } from '../memo.js'
 import { areAllIgnored } from '../policy/cookies.js'
 import { type CacheRequest, classify, keyTemplateOf, type RequestHead } from '../policy/request.js'
 import { type HeaderSource, type Peer, readTraits, type Traits } from '../policy/traits.js'
@@ -25,7 +26,7 @@ function parseFields(lines: string): Fields {
   for (let at = 0; at < lines.length - 2; ) {
     const colon = lines.indexOf(':', at)
     const lineEnd = lines.indexOf('\r', colon)
-    fields.push(lines.slice(at, colon), trimmed(lines, colon + 1, lineEnd))
+    fields.push(interned(lines.slice(at, colon)), trimmed(lines, colon + 1, lineEnd))
     at = lineEnd + 2
   }
   return endToEnd(fields)

@@ -102,6 +102,9 @@ t.test("no name holds a visitor's secret, and pages that differ only in one add 
       '/unsubscribe/ann@example.com/SECRET',
       '/unsubscribe/bob%40example.com/9f86d081-884c-7d65',
       '/c;jsessionid=secret',
+      '/d/1234567/',
+      '/d/abcdef01/',
+      '/d/secretsecretsecretsecret1/',
       '/b?U0VDUkVU=',
       ...slugs,
     ])
@@ -113,6 +116,7 @@ t.test("no name holds a visitor's secret, and pages that differ only in one add 
     '/unsubscribe/*/*': 200,
     '/invoice/*/': 200,
     '/c;*': 100,
+    '/d/*/': 300,
     '/b?*=': 100,
     ...Object.fromEntries(slugs.map((slug) => [slug, 100])),
   })

@@ -51,7 +51,7 @@ export class FastCgiTransport implements Transport, CallOwner, ConnectionOwner {
       return
     }
     // A worker can exit between two requests, and an order must not fail for that.
-    const mayReuse = request.replayable && !request.needsNewConnection && !request.body
+    const mayReuse = request.replayable && !request.body
     const idle = mayReuse ? this.#idle.pop() : undefined
     if (idle) idle.reuse(call)
     else this.#open.add(new FastCgiConnection(this, call))
