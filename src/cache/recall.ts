@@ -11,6 +11,8 @@ import type { Site } from './site.js'
 
 /** The share of memory that other pages may have filled meanwhile, by how often in a row it has come back in time. */
 const SHARES_BY_RETURNS = [1 / 32, 1 / 8, 1 / 2]
+/** In a small memory, such a share would be less than a page or two. */
+const LEAST_BYTES = 256 * 1024
 
 export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 'bytes'>): boolean {
   const size = Math.min(bytes.length, maxBodyBytes)
@@ -24,7 +26,9 @@ export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 
 export function isWorthKeeping({ ranking, store }: Site, url: string): boolean {
   const demand = ranking.peek(url)
   const share = SHARES_BY_RETURNS[demand?.returns ?? 0] ?? 1
-  return demand !== undefined && ranking.recalledSince(demand) < store.usage.maxBytes * share
+  const { maxBytes } = store.usage
+  const soon = Math.max(maxBytes * share, Math.min(maxBytes, LEAST_BYTES))
+  return demand !== undefined && ranking.recalledSince(demand) < soon
 }
 
 export function noteRecall({ ranking, store, clock }: Site, page: Page, url: string): Demand {
