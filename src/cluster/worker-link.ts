@@ -160,7 +160,7 @@ export function serveWorker(
 ): () => void {
   const claims = new BusyMap<number, Claim>()
   const slots = new BusyMap<number, Slot>()
-  const waiters = new BusyMap<string, { site: string; key: string; total: number }>()
+  const waiters = new BusyMap<string, { site: string; total: number }>()
   const calls: HubCalls = {
     claim(id, request) {
       const claim = hub.claim(request)
@@ -184,7 +184,7 @@ export function serveWorker(
     addWaiters(site, counts) {
       for (const [key, count] of counts) {
         const total = (takeFrom(waiters, key)?.total ?? 0) + count
-        if (total > 0) waiters.set(key, { site, key, total })
+        if (total > 0) waiters.set(key, { site, total })
         accessOf(site).slots.addWaiters(key, count)
       }
     },
@@ -205,6 +205,6 @@ export function serveWorker(
     worker.$close()
     for (const claim of claims.values()) claim.end({ kind: 'abandoned' })
     for (const slot of slots.values()) slot.release()
-    for (const { site, key, total } of waiters.values()) accessOf(site).slots.addWaiters(key, -total)
+    for (const [key, { site, total }] of waiters.entries()) accessOf(site).slots.addWaiters(key, -total)
   }
 }

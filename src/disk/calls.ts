@@ -1,6 +1,7 @@
 import type { Copy } from '../herd/coordinator.js'
 import type { Purge } from '../herd/purge.js'
 import type { Hosted } from '../policy/host-table.js'
+import type { Variant } from '../store/variants.js'
 
 export const TOPIC = 'disk'
 /** In the database's process: where each batch of `Wanted` comes as a line of JSON, and where the replies go. */
@@ -23,7 +24,7 @@ export interface Entry extends Omit<Saved, 'bytes' | 'site' | 'compressible' | '
 }
 
 /** A page that is not to be written after all. */
-export type Unwritten = Pick<Saved, 'address' | 'site' | 'keys' | 'variesOn' | 'at'>
+export type Unwritten = Pick<Saved, 'address' | 'site' | 'at'> & Variant
 
 export interface FoundPage {
   url: string

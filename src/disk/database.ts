@@ -5,7 +5,7 @@ import { HostTable, hostnameIn } from '../policy/host-table.js'
 import { urlOf } from '../policy/key.js'
 import { unseal } from '../store/envelope.js'
 import type { PageRecord } from '../store/record.js'
-import { MAX_VARIANTS } from '../store/variants.js'
+import { displaces, MAX_VARIANTS } from '../store/variants.js'
 import type {
   DatabaseCalls,
   DiskSettings,
@@ -35,12 +35,8 @@ const MAX_EXCESS = 1.2
 const MAX_STEP_BACK_MS = 60_000
 const SEARCHED_AT_ONCE = 4096
 
-function replaces({ keys, variesOn }: Unwritten, old: Entry): boolean {
-  return (
-    old.keys[0] === keys[0] ||
-    (variesOn !== undefined && old.keys.at(-1) === keys.at(-1) && old.variesOn !== variesOn)
-  )
-}
+/** Lifetimes are not known here, so any page may be fresh. */
+const replaces = (page: Unwritten, old: Entry) => displaces(page, old, true)
 
 /** The pages on disk, for all sites. It blocks on the disk, and so runs in a process of its own. */
 export class Database implements Omit<DatabaseCalls, 'open'> {
@@ -208,7 +204,7 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
   }
 
   #add(page: Saved, room: number, usefulAt: number | undefined): void {
-    const { id, address, tags, volatile, keys, variesOn, at, until, compressed } = page
+    const { id, address, tags, volatile, keys, variesOn, isError, at, until, compressed } = page
     const partition = this.#partitionOf(page)
     if (!partition || !this.#removeReplaced(page)) return
     const bytes = compressed ? Buffer.concat([page.bytes, compressed]) : page.bytes
@@ -219,6 +215,7 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
       volatile,
       keys,
       variesOn,
+      isError,
       at,
       until,
       size: bytes.length,

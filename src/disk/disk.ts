@@ -33,11 +33,11 @@ interface DiskParts {
   onFailure(error: unknown): void
 }
 
-/** Here and below the fields are named, since spreading them would take a tenth of a hit's time. */
+/** Here and below the fields are named, since spreading them is slow. */
 function savedIn({ entry, page, compressed: zipped }: Found, site: string): Saved {
-  const { id, address, tags, volatile, keys, variesOn, at, until, purgedAt } = entryIn(entry)
+  const { id, address, tags, volatile, keys, at, until, purgedAt } = entryIn(entry)
   const [bytes, compressed] = [ownCopy(page), zipped && ownCopy(zipped)]
-  return { id, site, address, tags, volatile, keys, variesOn, at, until, purgedAt, bytes, compressed }
+  return { id, site, address, tags, volatile, keys, at, until, purgedAt, bytes, compressed }
 }
 
 /** The pages in `cache.directory`, as a store behind those in memory. */
@@ -120,7 +120,7 @@ export class Disk implements BackingStore {
     // Copies go by their site's name, which another machine's purge may not have among its hosts.
     const named = { ...purge, siteHosts: this.#sites.concernedBy(purge).map(({ name }) => name) }
     const unwritten = this.#writes.purge(named)
-    const { time } = this.#now
+    const time = this.#time
     const [, written] = await Promise.all([
       this.#supersede(unwritten),
       this.#remove(named, (calls) => calls.purge(purge, time)),
@@ -139,7 +139,7 @@ export class Disk implements BackingStore {
     site?: string,
   ): Promise<(Omit<FoundPage, 'at'> & { age: number })[]> {
     const found = this.#reads.isStalled ? [] : await this.#link.calls.find(text, limit, site)
-    return found.map(({ at, ...page }) => ({ ...page, age: this.#now.time - at }))
+    return found.map(({ at, ...page }) => ({ ...page, age: this.#time - at }))
   }
 
   /** Resolves once these pages are on the disk. */
@@ -160,9 +160,13 @@ export class Disk implements BackingStore {
     return this.#link.end()
   }
 
+  /** The database's. */
+  get #time(): number {
+    return this.#parts.clock.now() + this.#offset
+  }
+
   get #now(): Moment {
-    const { clock } = this.#parts
-    return { time: clock.now() + this.#offset, wall: clock.wall() }
+    return { time: this.#time, wall: this.#parts.clock.wall() }
   }
 
   #follow(settings: DiskSettings): void {
@@ -171,22 +175,24 @@ export class Disk implements BackingStore {
     this.#writes.maxBytes = settings.maxBytes
   }
 
-  #saved({ age, keepFor, ...copy }: Copy): Saved {
-    const { time } = this.#now
-    return { ...copy, at: time - age, until: time + keepFor }
+  #saved(copy: Copy): Saved {
+    const { id, site, address, tags, volatile, keys, variesOn, isError, bytes, compressible } = copy
+    const time = this.#time
+    const [at, until] = [time - copy.age, time + copy.keepFor]
+    return { id, site, address, tags, volatile, keys, variesOn, isError, at, until, bytes, compressible }
   }
 
   #offer(page: Saved, have: string[] | undefined): Copy | undefined {
-    const { id, site, address, tags, volatile, keys, variesOn, bytes, compressed } = page
+    const { id, site, address, tags, volatile, keys, bytes, compressed } = page
     if (have?.includes(id)) return undefined
     const age = this.#ageOf(page)
     const keepFor = page.until - page.at - age
     const purgedAgo = page.purgedAt === undefined ? undefined : this.#ageOf({ at: page.purgedAt })
-    return { id, site, address, tags, volatile, keys, variesOn, age, keepFor, purgedAgo, bytes, compressed }
+    return { id, site, address, tags, volatile, keys, age, keepFor, purgedAgo, bytes, compressed }
   }
 
   #ageOf({ at }: Pick<Saved, 'at'>): number {
-    return Math.max(0, this.#parts.clock.now() + this.#offset - at)
+    return Math.max(0, this.#time - at)
   }
 
   /** It finds nothing that a purge covers, though the database may not have come to that yet. */
@@ -224,7 +230,14 @@ export class Disk implements BackingStore {
   async #supersede(pages: Saved[]): Promise<void> {
     if (pages.length === 0) return
     const labels = pages.map(
-      ({ address, site, keys, variesOn, at }): Unwritten => ({ address, site, keys, variesOn, at }),
+      ({ address, site, keys, variesOn, isError, at }): Unwritten => ({
+        address,
+        site,
+        keys,
+        variesOn,
+        isError,
+        at,
+      }),
     )
     await this.#remove({ hard: true, addresses: pages.map(({ address }) => address) }, (calls) =>
       calls.supersede(labels),

@@ -44,6 +44,10 @@ export class BusyMap<Key, Value> {
   values(): IterableIterator<Value> {
     return this.#entries.values()
   }
+
+  entries(): IterableIterator<[Key, Value]> {
+    return this.#entries.entries()
+  }
 }
 
 /** The same for a Set. */

@@ -14,8 +14,9 @@ export interface Copy extends Labels {
   /** Set if a backing store has had it softly purged, this many milliseconds ago. */
   purgedAgo?: number
   bytes: Uint8Array
-  /** If set, it replaces the copies that have the same last key and another such text. */
+  /** For a page: the names in its Vary, and whether its status is other than 200. They decide which others it displaces. */
   variesOn?: string
+  isError?: boolean
   /** Whether a backing store should keep a compressed form too, and that form. */
   compressible?: boolean
   compressed?: Uint8Array

@@ -2,22 +2,18 @@ import type { WallClock } from '../herd/clock.js'
 import type { BackingStore, Copy, Loan } from '../herd/coordinator.js'
 import { usableUntil } from '../herd/expiry.js'
 import { isIncompleteHtml } from '../policy/document.js'
-import { baseOf, encodeKey, namesIn } from '../policy/key.js'
 import type { CacheRequest } from '../policy/request.js'
 import { toGzip } from './compressor.js'
 import { seal, unseal } from './envelope.js'
 import { Page, type StorePolicy } from './page.js'
 import { type AnyRecord, migrated, type PageRecord, RECORD_VERSION, type ZippedRecord } from './record.js'
 import type { SiteStores } from './site-stores.js'
-
-/** A member that has never seen the page asks for it without a Vary, and learns that from any variant. */
-const keysOf = ({ key }: Page) => [...new Set([encodeKey(key), encodeKey(baseOf(key))])]
+import { variantOf } from './variants.js'
 
 export function copyOf(page: Page, now: number, site: string | undefined): Copy {
   const { id, address, tags, volatile, compressible } = page
   const bytes = seal(page.record, page.renditions.identity.body, RECORD_VERSION)
-  // One visitor's error or redirect often has another Vary, and is no news of the others' pages.
-  const variesOn = page.status === 200 ? namesIn(page.key.vary).join() : undefined
+  const { keys, variesOn, isError } = variantOf(page)
   const keepFor = usableUntil(page.expiry) - now
   return {
     id,
@@ -25,11 +21,12 @@ export function copyOf(page: Page, now: number, site: string | undefined): Copy 
     address,
     tags,
     volatile,
-    keys: keysOf(page),
+    keys,
     age: now - page.receivedAt,
     keepFor,
     bytes,
     variesOn,
+    isError,
     compressible,
   }
 }
@@ -78,7 +75,7 @@ export function backedBy(stores: SiteStores, clock: WallClock): BackingStore {
   return {
     get({ key, address, have }) {
       const site = stores.at(address)
-      const page = site?.store.get(address).find((candidate) => keysOf(candidate).includes(key))
+      const page = site?.store.get(address).find((candidate) => variantOf(candidate).keys.includes(key))
       const now = clock.now()
       if (!page || have?.includes(page.id) || page.purgedAt !== undefined) return undefined
       return now < usableUntil(page.expiry) ? copyOf(page, now, site?.name) : undefined

@@ -12,10 +12,13 @@ const PREAMBLE = 10
 deflateRawSync('')
 
 export function seal(facts: unknown, body: Uint8Array = Buffer.alloc(0), version = FORMAT_VERSION): Buffer {
-  const json = Buffer.from(JSON.stringify(facts))
-  const sealed = Buffer.concat([Buffer.alloc(PREAMBLE), json, body])
+  const json = JSON.stringify(facts)
+  const jsonLength = Buffer.byteLength(json)
+  const sealed = Buffer.allocUnsafe(PREAMBLE + jsonLength + body.length)
+  sealed.write(json, PREAMBLE)
+  sealed.set(body, PREAMBLE + jsonLength)
   sealed.writeUInt16BE(version, 0)
-  sealed.writeUInt32BE(json.length, 6)
+  sealed.writeUInt32BE(jsonLength, 6)
   sealed.writeUInt32BE(crc32(sealed.subarray(6)), 2)
   return sealed
 }

@@ -1,4 +1,5 @@
-import { encodeKey, haveSameBase, namesIn } from '../policy/key.js'
+import type { Copy } from '../herd/coordinator.js'
+import { baseOf, encodeKey, haveSameBase, namesIn } from '../policy/key.js'
 import type { Page } from './page.js'
 
 /** Copies of one address, over all schemes, ports, cookies and headers. */
@@ -6,13 +7,22 @@ export const MAX_VARIANTS = 64
 /** Only the latest to come make way for new ones, so a flood of variants cannot evict a page (rule 7). */
 const REPLACEABLE = 16
 
-function isRival(page: Page, other: Page): boolean {
-  if (!haveSameBase(page.key, other.key)) return false
-  if (encodeKey(page.key) === encodeKey(other.key)) return true
+/** What tells a page from the others at its address, in memory and on disk. */
+export type Variant = Pick<Copy, 'keys' | 'variesOn' | 'isError'>
+
+export function variantOf({ key, status }: Page): Variant {
+  // A member that has never seen the page asks for it without a Vary, and learns that from any variant.
+  const keys = key.vary.length > 0 ? [encodeKey(key), encodeKey(baseOf(key))] : [encodeKey(key)]
+  return { keys, variesOn: namesIn(key.vary).join(), isError: status !== 200 }
+}
+
+export function displaces(page: Variant, other: Variant, isOtherFresh: boolean): boolean {
+  if (page.keys[0] === other.keys[0]) return true
+  if (page.keys.at(-1) !== other.keys.at(-1)) return false
   // One visitor's error or redirect often has another Vary, and is no news of the others' pages.
-  if (page.status !== 200 && other.status === 200 && page.receivedAt < other.expiry.freshUntil) return false
+  if (page.isError && !other.isError && isOtherFresh) return false
   // Variants chosen by an earlier Vary would hide those of the new one.
-  return namesIn(page.key.vary).join() !== namesIn(other.key.vary).join()
+  return page.variesOn !== other.variesOn
 }
 
 /** Anyone can make as many of these as they like, and no browser's navigation asks for one. */
@@ -33,7 +43,12 @@ export function withVariant(
   page: Page,
 ): { pages: Page[]; displaced: Page[] } | undefined {
   if (present.length === 0) return { pages: [page], displaced: [] }
-  const rivals = present.filter((other) => isRival(page, other))
+  const variant = variantOf(page)
+  const rivals = present.filter(
+    (other) =>
+      haveSameBase(page.key, other.key) &&
+      displaces(variant, variantOf(other), page.receivedAt < other.expiry.freshUntil),
+  )
   if (rivals.some((rival) => rival.id === page.id || rival.sentAt > page.sentAt)) return undefined
   const [replaced] = rivals
   if (replaced) {
