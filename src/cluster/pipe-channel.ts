@@ -34,8 +34,15 @@ export class PipeChannel extends EventEmitter implements Channel {
     serializer.writeValue(message)
     const frame = serializer.releaseBuffer()
     frame.writeUInt32BE(frame.length - LENGTH_BYTES)
+    // Requests take their steps together, so their messages can leave in one write and wake the other process once.
+    if (!this.#socket.writableCorked) {
+      this.#socket.cork()
+      queueMicrotask(this.#flush)
+    }
     this.#socket.write(frame)
   }
+
+  readonly #flush = (): void => this.#socket.uncork()
 
   #receive(bytes: Buffer, length: number): void {
     for (let at = 0; at < length; ) {
