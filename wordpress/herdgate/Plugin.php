@@ -34,6 +34,7 @@ final class Plugin
         ContentHooks::watch($changes);
         ShopHooks::watch($changes);
         Transients::watch($changes);
+        Version::watch($settings->version, $changes);
         $schedule = new Schedule($changes);
         add_action('init', static fn () => is_user_logged_in() ? new AdminBar($outbox) : null);
 
