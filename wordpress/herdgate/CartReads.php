@@ -21,7 +21,7 @@ final class CartReads
     /** WooCommerce's blocks fetch the cart again by script, and its session only sets cookies. */
     private const REFRESHED_READERS = '~/woocommerce/(?:src/|packages/|includes/class-wc-cart-)~';
     /** Enough to get past the cart's own frames, as a rule. */
-    private const NEAR_FRAMES = 7;
+    private const NEAR_FRAMES = 6;
 
     /** @var array<string, string> What each file that has been seen is to the cart. */
     private array $roles = [];
@@ -109,13 +109,13 @@ final class CartReads
         $this->readers = $onPage;
     }
 
-    public function areAllRefreshed(string $html): bool
+    public function areAllRefreshed(string $html, bool $isBlockTemplate): bool
     {
         if (!function_exists('WC')) {
             return false;
         }
         $isObservable = array_filter(self::CART_FILTERS, 'did_filter');
-        $refreshes = self::hasFragmentsScript() || ($isObservable && wp_is_block_theme());
+        $refreshes = ($isObservable && ($isBlockTemplate || wp_is_block_theme())) || self::hasFragmentsScript();
         $suits = $refreshes && count($this->readers) <= $this->refreshedReaders($html)
             // Hydration that threw never ended, and hid the reads after it.
             && !$this->isHydratingCart() && !$this->hasSessionNonce($html)

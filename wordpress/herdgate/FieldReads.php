@@ -8,7 +8,6 @@ namespace Herdgate;
 final class FieldReads
 {
     public const STOCK_FIELDS = ['_stock', 'total_sales'];
-    private const STOCK_GETTERS = ['woocommerce_product_get_stock_quantity', 'woocommerce_product_get_total_sales'];
 
     /** @var array<int, true> */
     private array $posts = [];
@@ -16,25 +15,30 @@ final class FieldReads
     private array $objects = [];
     /** @var array<int, true> */
     private array $stockRead = [];
-    private \Closure $onField;
-    private \Closure $onGetter;
+    /** @var array<string, \Closure> By hook. */
+    private array $observers;
     private ?\WP_Query $unwatchedList = null;
 
     public function __construct()
     {
-        $this->onField = function ($value, $id, $key) {
-            $this->posts[$id] = true;
-            if (\in_array($key, self::STOCK_FIELDS, true)) {
-                $this->stockRead[$id] = true;
-            }
-            return $value;
-        };
-        $this->onGetter = function ($value, $product = null) {
+        $onGetter = function ($value, $product = null) {
             $this->stockRead[$product instanceof \WC_Product ? (int) $product->get_id() : 0] = true;
             return $value;
         };
+        $this->observers = [
+            'get_post_metadata' => function ($value, $id, $key) {
+                $this->posts[$id] = true;
+                if (\in_array($key, self::STOCK_FIELDS, true)) {
+                    $this->stockRead[$id] = true;
+                }
+                return $value;
+            },
+            'woocommerce_product_get_stock_quantity' => $onGetter,
+            'woocommerce_product_get_total_sales' => $onGetter,
+            'woocommerce_product_read' => fn ($id) => $this->objects[(int) $id] = true,
+        ];
         $this->watch();
-        add_action('woocommerce_product_read', fn ($id) => $this->objects[(int) $id] = true);
+        add_action('loop_start', fn ($query = null) => $this->onLoopStart($query));
         add_action('loop_end', fn ($query = null) => $query === $this->unwatchedList ? $this->resume() : null);
     }
 
@@ -46,7 +50,6 @@ final class FieldReads
     public function finish(Tags $tags): array
     {
         $this->resume();
-        $this->unwatch();
         $tags->add('stock', ...array_filter(array_keys($this->stockRead)));
         return $this->posts;
     }
@@ -58,36 +61,36 @@ final class FieldReads
     }
 
     /**
-     * WooCommerce's list block reads some 35 fields for each product. If it has shown the first one's quantity it
-     * will show them all, and watching the rest would teach nothing.
+     * WooCommerce's list block reads some 35 fields for each product. Since it has had the function below, it gives
+     * its script the quantities of them all, and watching it would teach nothing.
      *
      * @param mixed $query
      */
-    public function onPost($query): void
+    private function onLoopStart($query): void
     {
-        $isSecondInBlock = $query instanceof \WP_Query && $query->current_post === 1
-            && (\WP_Block_Supports::$block_to_render['blockName'] ?? '') === 'woocommerce/product-template';
-        if ($isSecondInBlock && !$this->unwatchedList && $this->mayUnwatch(array_column($query->posts, 'ID'))) {
+        $isInBlock = $query instanceof \WP_Query
+            && (\WP_Block_Supports::$block_to_render['blockName'] ?? '') === 'woocommerce/product-template'
+            && function_exists('wc_interactivity_api_load_product');
+        if ($isInBlock && !$this->unwatchedList && $this->mayUnwatch(array_column($query->posts, 'ID'))) {
             $this->unwatchedList = $query;
             $this->unwatch();
         }
     }
 
     /**
-     * Not if resume() would then tag what the page does not show.
+     * Not if resume() would then tag what the page does not show, or could not see the fields.
      *
      * @param int[] $listed
      */
     private function mayUnwatch(array $listed): bool
     {
-        $cached = self::cachedFields();
-        $first = $listed[0] ?? 0;
+        $cached = LoadedObjects::fields();
         $others = array_keys(array_diff_key($this->objects, $this->stockRead));
-        foreach ($listed as $id) {
-            // A grouped product loads its members.
-            array_push($others, ...wp_parse_id_list(maybe_unserialize($cached[$id]['_children'][0] ?? [])));
+        // A grouped product loads its members.
+        foreach (array_column(array_intersect_key($cached, array_flip($listed)), '_children') as [$members]) {
+            array_push($others, ...wp_parse_id_list(maybe_unserialize($members)));
         }
-        return isset($this->stockRead[$first], $cached[$first]) && !array_diff($others, $listed)
+        return isset($cached[$listed[0] ?? 0]) && !array_diff($others, $listed)
             // A classic menu loads the fields of the pages that it only links to.
             && !did_filter('wp_get_nav_menu_items');
     }
@@ -101,7 +104,7 @@ final class FieldReads
         // A write takes a product's fields out of memory again.
         $this->stockRead += array_fill_keys(array_column($this->unwatchedList->posts, 'ID'), true);
         $this->unwatchedList = null;
-        foreach (self::cachedFields() as $id => $fields) {
+        foreach (LoadedObjects::fields() as $id => $fields) {
             if ($id > 0) {
                 $this->posts[$id] = true;
             }
@@ -112,27 +115,18 @@ final class FieldReads
         $this->watch();
     }
 
-    /** @return array<int, array> By post, if the object cache keeps them as core's does. */
-    private static function cachedFields(): array
-    {
-        $cache = $GLOBALS['wp_object_cache']->cache ?? null;
-        return is_array($cache) ? $cache['post_meta'] ?? [] : [];
-    }
-
     private function watch(): void
     {
-        // Taking all five arguments spares core a copy of them.
-        add_filter('get_post_metadata', $this->onField, PHP_INT_MAX, 5);
-        foreach (self::STOCK_GETTERS as $filter) {
-            add_filter($filter, $this->onGetter, 10, 2);
+        foreach ($this->observers as $hook => $observer) {
+            // Taking all the arguments spares core a copy of them.
+            add_filter($hook, $observer, PHP_INT_MAX, 5);
         }
     }
 
     private function unwatch(): void
     {
-        remove_filter('get_post_metadata', $this->onField, PHP_INT_MAX);
-        foreach (self::STOCK_GETTERS as $filter) {
-            remove_filter($filter, $this->onGetter);
+        foreach ($this->observers as $hook => $observer) {
+            remove_filter($hook, $observer, PHP_INT_MAX);
         }
     }
 }

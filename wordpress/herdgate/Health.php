@@ -95,7 +95,7 @@ final class Health
             'WP-Cron is over five minutes late. Check that the web server lets Herdgate request wp-cron.php.'
                 => $firstEvent < time() - self::CRON_LATE_SECONDS && State::get('keys'),
             'The object cache does not show which posts a page has loaded, so each edit purges every page.'
-                => wp_using_ext_object_cache() && !is_array($GLOBALS['wp_object_cache']->cache ?? null),
+                => wp_using_ext_object_cache() && !LoadedObjects::memory(),
         ]));
     }
 }

@@ -20,8 +20,8 @@ final class LoadedObjects
     /** Null if a drop-in keeps its objects where they cannot be seen. */
     public static function find(): ?self
     {
-        $cache = $GLOBALS['wp_object_cache']->cache ?? null;
-        if (!is_array($cache)) {
+        $cache = self::memory();
+        if (!$cache) {
             return null;
         }
         // Core keeps its objects by group, and some drop-ins in one list.
@@ -33,6 +33,19 @@ final class LoadedObjects
             }
         }
         return $loaded->posts || !wp_using_ext_object_cache() ? $loaded : null;
+    }
+
+    /** @return array<int, array> The custom fields in memory, by post, if the cache groups them as core's does. */
+    public static function fields(): array
+    {
+        return self::memory()['post_meta'] ?? [];
+    }
+
+    /** Empty if it cannot be seen. */
+    public static function memory(): array
+    {
+        $cache = $GLOBALS['wp_object_cache']->cache ?? null;
+        return is_array($cache) ? $cache : [];
     }
 
     private function add(object $object): void

@@ -10,7 +10,8 @@ final class Options
     /** Bookkeeping that changes no page. */
     private const IGNORED = '_(?:site_)?transient_|herdgate_|action_scheduler_|cron$|fresh_site$|user_count$'
         . '|recently_(?:activated|edited)$|recovery_keys$|https_detection_errors$|as_has_wp_comment_logs$'
-        . '|wc_pending_batch_processes$|woocommerce_(?:admin_|queue_flush_rewrite_rules$)|.*(?:_children|\.lock)$';
+        . '|wc_pending_batch_processes$|woocommerce_(?:admin_|queue_flush_rewrite_rules$)'
+        . '|.{9,}+(?<=_children)|.*+(?<=\.lock)';
 
     /** Read for every page, so naming them would only lengthen its tags. */
     private const SITE_WIDE = '(?:siteurl|home|active_plugins|template|stylesheet|blog_charset|WPLANG'

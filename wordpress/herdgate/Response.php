@@ -17,6 +17,7 @@ final class Response
     private ?Dependencies $dependencies = null;
     private ?CartReads $cartReads = null;
     private bool $isTemplate = false;
+    private bool $isBlockTemplate = false;
     private bool $isFinished = false;
     /** The depth of this object's output buffer, or 0 once it has ended. */
     private int $level = 0;
@@ -55,16 +56,16 @@ final class Response
     }
 
     /**
-     * A buffer with a limit takes fresh memory from the system each time. A block template needs no limit, since
-     * core builds it as one string.
+     * Until now the answer could have been a download, so its buffer has a limit. PHP maps such a buffer afresh for
+     * each request, and every 4 KB written to it is a page fault. A block template is one string and needs no limit.
      *
      * @param mixed $template
      * @return mixed
      */
     public function onFinalTemplate($template)
     {
-        $isBlockTemplate = $template === ABSPATH . WPINC . '/template-canvas.php';
-        if ($isBlockTemplate && $this->level === ob_get_level() && ob_get_length() === 0) {
+        $this->isBlockTemplate = $template === ABSPATH . WPINC . '/template-canvas.php';
+        if ($this->isBlockTemplate && $this->level === ob_get_level() && ob_get_length() === 0) {
             ob_end_clean();
             $this->startBuffer(0);
         }
@@ -76,7 +77,13 @@ final class Response
         $this->startBuffer(self::MAX_HELD_BYTES);
         // Core ends every buffer as shutdown starts, but later code can still define DONOTCACHEPAGE or set a notice.
         remove_action('shutdown', 'wp_ob_end_flush_all', 1);
-        add_action('shutdown', fn () => $this->flushAbove($this->level), 1);
+        add_action('shutdown', function (): void {
+            $this->flushAbove($this->level);
+            // Core's own copy of the page makes room for the one that the reports need.
+            if ($this->isBlockTemplate) {
+                unset($GLOBALS['template_html']);
+            }
+        }, 1);
     }
 
     public function finish(): void
@@ -144,7 +151,7 @@ final class Response
             return;
         }
         $tags = $this->dependencies->tags($html);
-        $suitsBuyers = $this->isTemplate && $this->cartReads->areAllRefreshed($html);
+        $suitsBuyers = $this->isTemplate && $this->cartReads->areAllRefreshed($html, $this->isBlockTemplate);
         header('Herdgate-Page: ' . Report::ofPage($this->dependencies, $this->isTemplate, $suitsBuyers));
         $room = self::MAX_HEADER_BYTES - strlen(implode("\r\n", headers_list()));
         header('Herdgate-Tags: ' . $tags->textWithin($room));

@@ -51,14 +51,13 @@ final class SqlReads
         }
         $prefix = preg_quote($GLOBALS['wpdb']->prefix, '/');
         $otherTable = '/(?:FROM|JOIN|from|join)\s+`?' . $prefix . '(?!(?:' . self::TAGGED_TABLES . ')\b)(\w+)/';
-        $onOtherTables = preg_grep($otherTable, $queries);
-        preg_match_all($otherTable, implode(';', $onOtherTables), $matches);
+        preg_match_all($otherTable, implode(';', $queries), $matches);
         $isUntagged = static fn (string $table): bool => !apply_filters('herdgate_table_is_tagged', false, $table);
         $otherCallers = preg_grep(self::KNOWN_CALLERS, array_unique($callers), PREG_GREP_INVERT);
         $byOthers = $otherCallers ? array_intersect_key($queries, array_intersect($callers, $otherCallers)) : [];
         if (
             array_filter(array_unique($matches[1]), $isUntagged)
-            || preg_grep('/^\s*SELECT\b.*\bFROM\b/is', array_diff_key($byOthers, $onOtherTables))
+            || preg_grep('/^\s*SELECT\b.*\bFROM\b/is', preg_grep($otherTable, $byOthers, PREG_GREP_INVERT))
         ) {
             $this->hasUntagged = true;
         }

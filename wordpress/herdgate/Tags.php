@@ -7,8 +7,6 @@ namespace Herdgate;
 /** A set of tags by kind. As text, `post=1,2 list=page` stands for post-1, post-2 and list-page. */
 final class Tags
 {
-    private const DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
-
     /** @var array<string, array<int|string, true>> */
     private array $byKind = [];
 
@@ -22,7 +20,7 @@ final class Tags
         return $tags;
     }
 
-    /** Three characters for a name. A collision only purges a page too many. Stored pages hold these for hours. */
+    /** Three characters for a name. A collision only purges a page too many. */
     public static function digest(string $name): string
     {
         return self::digests([$name])[0];
@@ -34,13 +32,10 @@ final class Tags
      */
     public static function digests(array $names): array
     {
-        $digits = self::DIGITS;
-        $digests = [];
-        foreach ($names as $name) {
-            $sum = \crc32($name);
-            $digests[] = $digits[$sum & 63] . $digits[$sum >> 6 & 63] . $digits[$sum >> 12 & 63];
-        }
-        return $digests;
+        // Three bytes of each checksum make four characters.
+        $bytes = pack(str_repeat('NX', count($names)), ...array_map('crc32', array_values($names)));
+        preg_match_all('/.\K.../', strtr(base64_encode($bytes), '+/', '-_'), $digests);
+        return $digests[0];
     }
 
     /** @param int|string ...$values */

@@ -39,11 +39,12 @@ add_action('wp_footer', function () use ($does) {
             'object' => (new WC_Product((int) $_GET['id']))->get_id(),
             'getter' => (new WC_Product((int) $_GET['id']))->get_stock_quantity(),
             'field' => get_post_meta((int) $_GET['id'], '_stock', true),
+            'menu' => count(wp_get_nav_menu_items('Jars')),
             'forget' => add_action('loop_end', fn () => wp_cache_delete((int) $_GET['id'], 'post_meta'), 0),
             '' => '',
         };
         add_filter('product_tile', fn ($html, $position) => $html . ($position === 1 ? $do('during') : ''), 10, 2);
-        $attributes = json_encode(['ids' => wp_parse_id_list($_GET['ids']), 'quantities' => !isset($_GET['plain'])]);
+        $attributes = json_encode(['ids' => wp_parse_id_list($_GET['ids'])]);
         echo $do('before'), do_blocks("<!-- wp:woocommerce/product-template $attributes /-->"), $do('after');
     }
     if ($does('hydrate')) {
@@ -67,6 +68,15 @@ add_action('shutdown', function () use ($does) {
     for ($html = ''; $does('rewrite-output') && ob_get_level() > 0;) $html = ob_get_clean() . $html;
     if ($html !== '') echo $html;
 }, 0);
+// Some object caches keep all their groups in one list.
+if (isset($_GET['flat'])) $GLOBALS['wp_object_cache'] = new class extends WP_Object_Cache {
+    public function __get($name)
+    {
+        $flat = [];
+        foreach (parent::__get('cache') as $group => $entries) foreach ($entries as $key => $entry) $flat["$group:$key"] = $entry;
+        return $name === 'cache' ? $flat : parent::__get($name);
+    }
+};
 add_filter('nonce_life', fn ($life, $action = '') => $action === 'short' ? 1200 : $life, 10, 2);
 
 // `?load=KEY` remembers a value whose loads are logged, and are held while the file `hold` exists.

@@ -51,12 +51,16 @@ class WC_Product
     public function get_stock_quantity() { return apply_filters('woocommerce_product_get_stock_quantity', $this->fields['_stock'][0], $this); }
 }
 
+// With `?plain` it is an older WooCommerce, whose list reads no quantity.
+if (!isset($_GET['plain'])) {
+    function wc_interactivity_api_load_product($product) { return $product->get_stock_quantity(); }
+}
 add_action('init', fn () => register_block_type('woocommerce/product-template', ['render_callback' => function ($attributes) {
     $query = new WP_Query(['post_type' => 'product', 'post__in' => $attributes['ids'], 'orderby' => 'post__in']);
     for ($html = ''; $query->have_posts();) {
         $query->the_post();
         $product = new WC_Product(get_the_ID());
-        $html .= apply_filters('product_tile', $attributes['quantities'] ? $product->get_stock_quantity() : '', $query->current_post);
+        $html .= apply_filters('product_tile', isset($_GET['plain']) ? '' : wc_interactivity_api_load_product($product), $query->current_post);
     }
     wp_reset_postdata();
     return $html;
