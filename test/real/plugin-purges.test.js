@@ -124,7 +124,8 @@ t.test(
     const jar = await php(
       `echo wp_insert_post(['post_type' => 'product', 'post_title' => 'Jar', 'post_status' => 'publish', 'meta_input' => ['_stock' => 9]]);`,
     )
-    const list = (more, id = jar) => `${ASSAM}?does=list&ids=${ids.pot},${ids.cup}&id=${id}&${more}`
+    const list = (more, id = jar, first = ids.pot) =>
+      `${ASSAM}?does=list&ids=${first},${ids.cup}&id=${id}&${more}`
     const showing = [
       'during=getter',
       'during=field&after=object',
@@ -137,10 +138,18 @@ t.test(
     t.same(await site.purgedBy(`wc_reduce_stock(${jar});`, ...withJar, ...withoutJar), withJar)
     const withCup = [list('whole'), list('during=forget', ids.cup)]
     t.same(await site.purgedBy(`wc_reduce_stock(${ids.cup});`, ...withCup, list('plain')), withCup)
-    const withAbout = list('during=field', ids.about)
-    t.same(await site.purgedBy(`update_post_meta(${ids.about}, 'icon', 1);`, withAbout, list('whole')), [
-      withAbout,
-    ])
+    const withAbout = ['during=field', 'during=field&flat'].map((more) => list(more, ids.about))
+    const setIcon = (id) => `update_post_meta(${id}, 'icon', 1);`
+    t.same(await site.purgedBy(setIcon(ids.about), ...withAbout, list('whole'), list('flat')), withAbout)
+
+    const set = await php(`
+      $item = ['menu-item-type' => 'post_type', 'menu-item-object' => 'product', 'menu-item-object-id' => ${jar}];
+      wp_update_nav_menu_item(wp_create_nav_menu('Jars'), 0, $item + ['menu-item-status' => 'publish']);
+      echo wp_insert_post(['post_type' => 'product', 'post_title' => 'Set', 'post_status' => 'publish', 'meta_input' => ['_stock' => 1, '_children' => [${jar}]]]);`)
+    const [grouped, reading] = ['during=object', 'during=getter'].map((more) => list(more, jar, set))
+    t.same(await site.purgedBy(`wc_reduce_stock(${jar});`, grouped, reading), [reading], "a group's member")
+    const [linking, showingField] = ['before=menu', 'before=menu&during=field'].map((more) => list(more))
+    t.same(await site.purgedBy(setIcon(jar), linking, showingField), [showingField], "a classic menu's link")
   },
 )
 
@@ -221,25 +230,33 @@ t.test('fifty orders a second cost about a build a second, and the last one show
 })
 
 t.test('a scheduled post and a scheduled sale start on time, with no visitor to run WP-Cron', async (t) => {
-  await site.settled(ABOUT)
-  const due = Number(
-    await php(`$due = time() + 5;
-      // Core publishes at once a post that is due within a minute.
-      $id = wp_insert_post(['post_title' => 'Oolong', 'post_status' => 'future', 'post_date' => gmdate('Y-m-d H:i:s', $due + 600)]);
-      $wpdb->update($wpdb->posts, ['post_date' => $date = gmdate('Y-m-d H:i:s', $due), 'post_date_gmt' => $date], ['ID' => $id]);
-      clean_post_cache($id);
-      _future_post_hook(null, get_post($id));
+  const oolong = await php(
+    `echo wp_insert_post(['post_title' => 'Oolong', 'post_status' => 'future', 'post_date' => gmdate('Y-m-d H:i:s', time() + 900)]);`,
+  )
+  const schedule = (seconds) =>
+    php(`$due = time() + ${seconds};
+      // Core would publish at once a post that is due within a minute.
+      $wpdb->update($wpdb->posts, ['post_date' => $date = gmdate('Y-m-d H:i:s', $due), 'post_date_gmt' => $date], ['ID' => ${oolong}]);
+      clean_post_cache(${oolong});
+      _future_post_hook(null, get_post(${oolong}));
       update_post_meta(${ids.cup}, '_sale_price', 4);
-      update_post_meta(${ids.cup}, '_sale_price_dates_from', $due);
-      echo $due;`),
+      update_post_meta(${ids.cup}, '_sale_price_dates_from', $due);`)
+  await schedule(600)
+  await site.settled(ABOUT)
+  for (const path of ['/?before', `${CUP}?before`]) {
+    const answer = await site.get(path)
+    t.ok(ttlOf(answer) <= 600, path)
+    t.notMatch(answer.body, /Oolong| 4 USD/)
+  }
+  await schedule(2)
+  // No page is asked for until WP-Cron has done both. The proxy's own tests show when it is called.
+  await until(
+    async () =>
+      (await php(`echo get_post_status(${oolong}), get_post_meta(${ids.cup}, '_price', true);`)) ===
+      'publish4',
   )
-  for (const path of ['/?before', `${CUP}?before`]) t.ok(ttlOf(await site.get(path)) <= 5, path)
-  await until(() =>
-    site.purges().some(({ tags, time }) => time > due * 1000 && tags?.includes(`post-${ids.cup}`)),
-  )
-  t.ok(Date.now() < (due + 5) * 1000)
-  t.match((await site.get('/?after')).body, 'Oolong')
-  t.match((await site.get(`${CUP}?after`)).body, '4 USD')
+  await site.shows('/?before', 'Oolong')
+  await site.shows(`${CUP}?before`, ' 4 USD')
   t.ok(isFresh(await site.get(ABOUT)))
 })
 
@@ -253,22 +270,44 @@ t.test('an import is a few purges, and spares the blog', async (t) => {
   t.ok(site.purges().length - before <= 4)
 })
 
+t.test('an update of the plugin purges every page, and again when the opcache must have it', async (t) => {
+  const pages = [SENCHA, ABOUT]
+  await site.settled(...pages)
+  const [seen, before] = [site.wordpress.watch(), site.purges().length]
+  await php(`Herdgate\\State::set('version', ['older']);`)
+  await site.direct('/')
+  await until(() =>
+    site
+      .purges()
+      .slice(before)
+      .some(({ tags }) => tags?.includes('site-pages')),
+  )
+  await site.settled(...pages)
+  for (const path of pages) t.ok(seen().includes(`GET ${path}`), path)
+  t.same(await site.purgedBy('', ...pages), [], 'the next request purges nothing')
+  const runEvent = `foreach (array_column(_get_cron_array(), 'herdgate_updated') as $event) do_action('herdgate_updated');
+    wp_unschedule_hook('herdgate_updated');`
+  t.same(await site.purgedBy(runEvent, ...pages), pages)
+})
+
 t.test('with the proxy down or stuck, saving goes on, and the purge follows when it is back', async (t) => {
   await site.settled(SENCHA, ASSAM, ABOUT)
   await site.proxy.stop('SIGTERM')
   await php(update(ids.sencha, `'post_content' => 'While down.'`))
   t.match((await site.direct(SENCHA)).body, 'While down.')
 
-  const stuck = createServer((socket) => socket.resume()).listen(new URL(site.url).port, '127.0.0.1')
+  let attempts = 0
+  const stuck = createServer((socket) => {
+    attempts++
+    socket.resume()
+  }).listen(new URL(site.url).port, '127.0.0.1')
   await once(stuck, 'listening')
-  const waited = await php(
-    `${update(ids.assam, `'post_content' => 'While stuck.'`)}
-    $savedAt = microtime(true);
-    register_shutdown_function('register_shutdown_function', fn () => print(microtime(true) - $savedAt));`,
-    { DEFAULT_TIMEOUT: '1' },
-  )
-  t.ok(Number(waited) < 1.5, `${waited} s`)
+  // Nothing but the plugin's own deadline can end its wait.
+  const save = `ini_set('default_socket_timeout', '-1'); ${update(ids.assam, `'post_content' => 'While stuck.'`)}`
+  await php(save, { DEFAULT_TIMEOUT: '1' })
+  await until(() => attempts)
   await once(stuck.close(), 'close')
+  t.equal(attempts, 1, 'it waits once')
 
   await site.startProxy()
   await site.shows(SENCHA, 'While down.')
