@@ -91,7 +91,7 @@ export class Governor implements Slots {
   stateOf(name = ''): QueueState {
     const site = this.#site(name)
     return {
-      active: site.holders.size,
+      active: site.active,
       stalled: this.#parked.count((job) => job.site === site),
       waiting: site.waiting.size,
       limit: this.#capOf(site),
@@ -107,7 +107,7 @@ export class Governor implements Slots {
       cap: this.#shareOf(site),
       isGuess: this.#finder?.isGuessing === true,
       meanMs: this.#meanMs,
-      active: site.buyersHolding,
+      active: site.activeForBuyers,
       waiting: site.backlog.size,
       longestWaitMs,
     }
@@ -261,10 +261,10 @@ export class Governor implements Slots {
   }
 
   #mayGrow(site: SiteQueue<Job>): boolean {
-    const { size } = site.holders
+    const { active } = site
     // A site whose pages hang must not take the others down. One that is answering may have the last slot too.
-    const wouldTakeAll = this.#isShared && size > 0 && size + 1 >= this.#cap
-    return size < this.#capOf(site) && (!wouldTakeAll || this.#clock.now() - site.quickAt < QUICK_MS)
+    const wouldTakeAll = this.#isShared && active > 0 && active + 1 >= this.#cap
+    return active < this.#capOf(site) && (!wouldTakeAll || this.#clock.now() - site.quickAt < QUICK_MS)
   }
 
   /** A crawler leaves some slots free, so that the next visitor need not wait for its slow searches. */
@@ -278,8 +278,8 @@ export class Governor implements Slots {
   }
 
   #grant(job: Job): void {
-    job.site.holders.add(job)
-    if (job.priority <= Priority.buyer) job.site.buyersHolding++
+    job.site.active++
+    if (job.priority <= Priority.buyer) job.site.activeForBuyers++
     job.holding = { since: this.#clock.now(), watch: this.#finder?.watch(this.#active + 1) }
     this.#active++
     this.#heldBy.add(job.work.visitor ?? '', 1)
@@ -309,8 +309,8 @@ export class Governor implements Slots {
   #free(job: Job, ms: number | undefined): void {
     job.holding?.watch?.(job.work.kind ?? '', ms)
     job.holding = undefined
-    job.site.holders.delete(job)
-    if (job.priority <= Priority.buyer) job.site.buyersHolding--
+    job.site.active--
+    if (job.priority <= Priority.buyer) job.site.activeForBuyers--
     this.#active--
     this.#heldBy.add(job.work.visitor ?? '', -1)
     this.#window++
@@ -322,7 +322,7 @@ export class Governor implements Slots {
   #next(): Job | undefined {
     const sites = this.#waitingSites
     const isAlone = sites.size === 1
-    for (const site of isAlone ? sites : [...sites].sort((a, b) => a.holders.size - b.holders.size)) {
+    for (const site of isAlone ? sites : [...sites].sort((a, b) => a.active - b.active)) {
       const job = this.#mayGrow(site) ? site.next(this.#mayHold) : undefined
       if (isAlone) return job
       if (!job) continue

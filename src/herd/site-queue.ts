@@ -28,9 +28,9 @@ const MAX_COUNTED_FOR_ONE = 6
 /** One site's work at an origin that other sites may share. */
 export class SiteQueue<T extends ClientWork> {
   readonly waiting = new WorkQueue<T>()
-  readonly holders = new BusySet<T>()
-  /** How many of those do buyers' work. */
-  buyersHolding = 0
+  /** How many hold a slot, and how many of those do buyers' work. */
+  active = 0
+  activeForBuyers = 0
   /** The queued work of buyers, oldest first, which the line is steered by. */
   readonly backlog = new BusySet<T>()
   readonly refused = Object.fromEntries(PRIORITY_NAMES.map((name) => [name, 0])) as Record<

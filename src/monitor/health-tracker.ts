@@ -128,7 +128,7 @@ export class HealthTracker {
     this.#streak = [...this.#streak, ...failures]
       .filter((failure) => beganAt(failure) > this.#workedAt)
       .slice(-MAX_FAILURES)
-    this.troubledPage = failures.at(-1)?.page ?? signs.unanswered[0]?.page ?? this.troubledPage
+    this.troubledPage = failures.at(-1)?.page ?? oldestOf(signs.unanswered)?.page ?? this.troubledPage
   }
 
   /** A check that began at `startedAt` has found which servers take no connection. */

@@ -6,6 +6,7 @@ import { isBypass } from '../policy/reasons.js'
 import type { CacheRequest } from '../policy/request.js'
 import { withoutValues } from '../policy/target.js'
 import { isForFile } from '../policy/work.js'
+import { type Listed, Roster } from '../roster.js'
 import { type Build, type Builds, buildsOf } from './builds.js'
 import { BusyTime } from './busy-time.js'
 import { addCost } from './costs.js'
@@ -19,7 +20,7 @@ const MAX_WORKING = 500
 const COUNTED_TOGETHER = 32
 
 /** One request to the origin, as the meter follows it. */
-export interface Metered {
+export interface Metered extends Listed {
   readonly purpose: Purpose
   readonly work: Work
   /** Set once it has had its turn. */
@@ -51,7 +52,7 @@ export class Meter implements Slots {
   readonly #slots: Slots
   readonly #clock: Clock
   readonly #queued = new BusySet<Metered>()
-  readonly #running = new BusySet<Metered>()
+  readonly #running = new Roster<Metered>()
   readonly #busy = new BusyTime()
   #working = new Map<string, number>()
   #uncounted: Span[] = []
@@ -66,7 +67,7 @@ export class Meter implements Slots {
 
   /** Call just before the work asks for its slot. */
   follow(work: MeteredWork, purpose: Purpose): Metered {
-    const metered: Metered = { purpose, work, at: 0, silentFor: () => 0 }
+    const metered: Metered = { purpose, work, at: 0, position: -1, silentFor: () => 0 }
     // The web server sends files without PHP, so they show neither its cost nor its health.
     if (!work.isFile) work.metered = metered
     return metered
@@ -76,8 +77,9 @@ export class Meter implements Slots {
     const { metered } = work
     if (!metered) return this.#slots.take(work, onTurn)
     metered.at = this.#clock.now()
-    if (work.priority < Priority.optional) this.#queued.add(metered)
+    let isQueued = true
     const slot = this.#slots.take(work, (admission) => {
+      isQueued = false
       this.#queued.delete(metered)
       const isFirstTurn = metered.sentAt === undefined
       if (admission === 'granted') this.#start(metered)
@@ -85,6 +87,7 @@ export class Meter implements Slots {
       // One that nobody waits for any more has given its slot back, unsent.
       if (isFirstTurn && this.#running.has(metered)) this.#work.fetches++
     })
+    if (isQueued && work.priority < Priority.optional) this.#queued.add(metered)
     return {
       defer: () => slot.defer(),
       park: () => {
@@ -160,7 +163,7 @@ export class Meter implements Slots {
     signs.readAt = now
     signs.queuedSince = oldest?.at ?? Infinity
     signs.working = [...this.#working]
-    signs.unanswered = [...this.#running.keys()].map(({ silentFor, purpose, work: { priority } }) => ({
+    signs.unanswered = [...this.#running].map(({ silentFor, purpose, work: { priority } }) => ({
       since: now - silentFor(),
       page: pageNameOf(purpose.request),
       call: callOf(purpose),
@@ -204,7 +207,7 @@ export class Meter implements Slots {
   }
 
   #countUpTo(now: number): void {
-    for (const metered of this.#running.keys()) this.#endSpan(metered, now)
+    for (const metered of this.#running) this.#endSpan(metered, now)
     this.#countSpans()
   }
 

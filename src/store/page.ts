@@ -14,10 +14,10 @@ import type { Rules } from '../policy/rules.js'
 import { requestForKey } from '../policy/shared-fetch.js'
 import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
+import type { Listed } from '../roster.js'
 import type { Demand } from './ranking.js'
 import type { PageRecord, ZippedRecord } from './record.js'
 import { lentRendition, Rendition, textBytes } from './rendition.js'
-import type { Listed } from './roster.js'
 
 /** The settings that a page's lifetime is worked out from. A reload makes a new object. */
 export interface StorePolicy {

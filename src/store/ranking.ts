@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache'
 import { detached } from '../memo.js'
 import { perSecondNow, STEP_MS, stepStart } from '../monitor/window.js'
 import { urlOf } from '../policy/key.js'
+import { type Listed, Roster } from '../roster.js'
 import type { Page } from './page.js'
-import { type Listed, Roster } from './roster.js'
 import { inSlices } from './slices.js'
 
 export interface PageRow {

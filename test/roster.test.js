@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { Roster } from '../../dist/store/roster.js'
-import { times } from '../support/waiting.js'
+import { Roster } from '../dist/roster.js'
+import { times } from './support/waiting.js'
 
 const toggles = fc.array(fc.nat(19), { maxLength: 30 })
 

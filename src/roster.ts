@@ -4,7 +4,7 @@ export interface Listed {
   position: number
 }
 
-/** A set that can be walked while it changes. In a large `Set`, each change misses the processor's cache a few times. */
+/** A set that can be walked while it changes. Its members know their places, so a change needs no hashing and makes no garbage. */
 export class Roster<T extends Listed> {
   readonly #members: (T | undefined)[] = []
   readonly #vacant: number[] = []
@@ -13,17 +13,22 @@ export class Roster<T extends Listed> {
     return this.#members.length - this.#vacant.length
   }
 
+  has(member: T): boolean {
+    return member.position >= 0
+  }
+
   add(member: T): void {
-    if (member.position >= 0) return
+    if (this.has(member)) return
     member.position = this.#vacant.pop() ?? this.#members.length
     this.#members[member.position] = member
   }
 
-  delete(member: T): void {
-    if (member.position < 0) return
+  delete(member: T): boolean {
+    if (!this.has(member)) return false
     this.#members[member.position] = undefined
     this.#vacant.push(member.position)
     member.position = -1
+    return true
   }
 
   /** Gives all who are there from start to end, and perhaps some who come meanwhile. */
