@@ -3,13 +3,24 @@
 import { isInstalled, startInFront } from '../servers/index.js'
 import { startRedis } from '../servers/redis.js'
 import { makeCertificate } from '../support/certificate.js'
-import { fill } from '../support/crowd.js'
+import { catalogue, fill } from '../support/crowd.js'
 import { startOrigin } from '../support/origin.js'
 import { median } from '../support/statistics.js'
+import { visit } from '../support/visit.js'
 import { divideCores } from './cores.js'
+import { browserHeaders } from './generators.js'
 import { metrics } from './workloads.js'
 
 const WARM_UP_SECONDS = 2
+
+/** The peers keep a copy for each Accept-Encoding. */
+async function fillForBrowsers(server, pages) {
+  const paths = Array.from({ length: pages }, (_, page) => catalogue(pages)(page)).values()
+  const visitor = async () => {
+    for (const path of paths) await visit(server, path, { headers: browserHeaders })
+  }
+  await Promise.all(Array.from({ length: 25 }, visitor))
+}
 
 async function startMachines(name, origin, workload, cores) {
   const { machines: count = 1, settings, tls, stored } = workload
@@ -24,7 +35,7 @@ async function startMachines(name, origin, workload, cores) {
   }
   const machines = []
   while (machines.length < count) machines.push(await startInFront(name, origin, shared))
-  if (stored && name !== 'floor') await fill(machines[0], stored)
+  if (stored && name !== 'floor') await (workload.origin?.gzip ? fillForBrowsers : fill)(machines[0], stored)
   return machines
 }
 

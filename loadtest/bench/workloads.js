@@ -12,6 +12,11 @@ const FULL_STORE_PAGES = 48_000
 
 /** Twenty times what Herdgate is given memory for. */
 const DISK_PAGES = 20_000
+const LARGE_DISK_PAGES = 1500
+const ON_DISK = {
+  memoryMB: 512,
+  herdgate: { cache: { maxMemory: '8MB', directory: 'store', maxDisk: '512MB' } },
+}
 
 const pagesOf = (kilobytes) => ({
   bytes: kilobytes * KB,
@@ -159,12 +164,19 @@ export const workloads = [
     name: 'disk',
     story: `Hits of 8 KB from disk, ${DISK_PAGES} pages in turn`,
     servers: WITH_NGINX,
-    settings: {
-      memoryMB: 512,
-      herdgate: { cache: { maxMemory: '8MB', directory: 'store', maxDisk: '512MB' } },
-    },
+    settings: ON_DISK,
     stored: DISK_PAGES,
     round: sustained({ pages: DISK_PAGES }),
+  }),
+  hits(100, {
+    name: 'disk-compressed',
+    story: `Compressed hits of 100 KB from disk, ${LARGE_DISK_PAGES} pages in turn`,
+    servers: WITH_NGINX,
+    // From an instant origin, pages would come too fast to be compressed on their way to the disk.
+    origin: { bytes: 100 * KB, gzip: true, renderMs: 150 },
+    settings: ON_DISK,
+    stored: LARGE_DISK_PAGES,
+    round: sustained({ pages: LARGE_DISK_PAGES, expected: { compressed: true } }),
   }),
   hits(16, {
     name: 'full-store',
