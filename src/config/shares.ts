@@ -4,10 +4,10 @@ import type { Config } from './schema.js'
 const RANKING_SHARE = 1 / 16
 const LEAST_RANKING_BYTES = 4096
 /** With less, the bodies that are on their way would set off one full collection after another. */
-const LEAST_GARBAGE_BYTES = { all: 16 * 2 ** 20, each: 12 * 2 ** 20, frugal: 6 * 2 ** 20 }
+const LEAST_GARBAGE_BYTES = { all: 16 * 2 ** 20, each: 12 * 2 ** 20, frugal: 5 * 2 ** 20 }
 const MOST_FRUGAL_MEMORY = 64 * 2 ** 20
-/** Of the room for pages, the workers keep 1/8 at least. Half of that is for pages that nobody has asked for again. */
-const NEW_PAGES_SHARE = 1 / 16
+/** Of the room for pages, the workers keep 1/8 at least. A quarter of that is for pages that nobody has asked for again. */
+const NEW_PAGES_SHARE = 1 / 32
 /** Few sites are ever short of it at once, and a share for each of hundreds would hold no page. */
 const MAX_SITES_READING_AHEAD = 4
 
