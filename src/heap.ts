@@ -30,7 +30,16 @@ export function spareMemory(isFrugal: boolean): void {
 /** For a worker's command line. V8's default would add some 35 MB to each. */
 export const smallNursery = (isFrugal: boolean): string => `--max-semi-space-size=${isFrugal ? 2 : 4}`
 
-/** V8 doubles the young generation while modules load, up to 32 MB, and its limit can be set only on a command line. */
-export function letNurseryGrow(mayGrow: boolean): void {
-  setFlagsFromString(`--semi-space-growth-factor=${mayGrow ? 2 : 1}`)
+/**
+ * While modules load, V8 doubles the young generation, up to 32 MB, and takes 8 MB to optimise Node's loader. This stops
+ * both until the result is called. The young generation's limit can be set only on a command line.
+ */
+export function holdBackV8(): (mayNurseryGrow: boolean) => void {
+  setFlagsFromString('--semi-space-growth-factor=1')
+  // No function has this name. Unlike --no-opt, it can be undone without overruling Node's command line.
+  setFlagsFromString('--turbo-filter=~')
+  return (mayNurseryGrow) => {
+    setFlagsFromString('--turbo-filter=*')
+    if (mayNurseryGrow) setFlagsFromString('--semi-space-growth-factor=2')
+  }
 }

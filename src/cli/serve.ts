@@ -1,5 +1,5 @@
 import { isFrugal, workerCount } from '../config/shares.js'
-import { letNurseryGrow, spareMemory, tuneHeap } from '../heap.js'
+import { holdBackV8, spareMemory, tuneHeap } from '../heap.js'
 import type { Herdgate } from '../runtime/herdgate.js'
 import { Exit, UsageError } from './failure.js'
 import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
@@ -12,15 +12,13 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
       `there is no ${DEFAULT_FILE} here; give --config FILE or --origin URL, or run herdgate init`,
     )
   tuneHeap()
-  // Until the settings say whether this process will answer visitors.
-  letNurseryGrow(false)
+  const releaseV8 = holdBackV8()
   const [config, { createLogger }, runtime] = await Promise.all([
     readSettingsApart(settings),
     import('../log/logger.js'),
     import('../runtime/herdgate.js'),
   ])
   if (workerCount(config) > 1) spareMemory(isFrugal(config))
-  else letNurseryGrow(true)
   const log = await createLogger(config.log)
   const started: Promise<Herdgate> = runtime.Herdgate.start(config, {
     log,
@@ -70,4 +68,5 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
       `cannot start: ${error.message}. Free the address, or choose another under listen or admin.listen`,
     )
   })
+  releaseV8(workerCount(config) === 1)
 }
