@@ -3,7 +3,7 @@ import { holdBackV8, spareMemory, tuneHeap } from '../heap.js'
 import type { Herdgate } from '../runtime/herdgate.js'
 import { Exit, UsageError } from './failure.js'
 import { chosenSettings, DEFAULT_FILE, type InlineSettings } from './options.js'
-import { readSettingsApart } from './settings-reader.js'
+import { readSettingsToServe } from './settings-reader.js'
 
 export async function serve(options: InlineSettings & { config?: string }): Promise<void> {
   const settings = chosenSettings(options)
@@ -14,7 +14,7 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
   tuneHeap()
   const releaseV8 = holdBackV8()
   const [config, { createLogger }, runtime] = await Promise.all([
-    readSettingsApart(settings),
+    readSettingsToServe(settings),
     import('../log/logger.js'),
     import('../runtime/herdgate.js'),
   ])
@@ -38,7 +38,7 @@ export async function serve(options: InlineSettings & { config?: string }): Prom
   const reload = () =>
     (nextReload ??= inTurn(async (proxy) => {
       nextReload = undefined
-      const needRestart = await readSettingsApart(settings)
+      const needRestart = await readSettingsToServe(settings)
         .then((next) => proxy.reload(next))
         .catch((error: Error) => {
           log.error(`not reloaded, so nothing has changed: ${error.message}`)

@@ -1,18 +1,15 @@
-// The program that checks the settings for `herdgate serve`. It answers one message and ends.
-import { parseConfig, parseConfigText } from '../config/load.js'
+// The program that checks the settings for a primary. It answers one message and ends.
+import { parseConfigText } from '../config/load.js'
 import type { ConfigError } from '../config/mistakes.js'
-import type { Config, ConfigInput } from '../config/schema.js'
+import type { Config } from '../config/schema.js'
 
-export type Question = { text: string; file: string } | { input: ConfigInput }
+export type Question = { text: string; file: string }
 /** An error would arrive without its own properties. */
 export type Verdict = { config: Config } | Pick<ConfigError, 'message' | 'mistakes'>
 
-function judge(question: Question): Verdict {
+function judge({ text, file }: Question): Verdict {
   try {
-    return {
-      config:
-        'input' in question ? parseConfig(question.input) : parseConfigText(question.text, question.file),
-    }
+    return { config: parseConfigText(text, file) }
   } catch (error) {
     const { message, mistakes } = error as ConfigError
     return { message, mistakes }

@@ -6,11 +6,19 @@ import type { Question, Verdict } from './settings-process.js'
 
 const PROGRAM = new URL('./settings-process.js', import.meta.url)
 
-/** `readSettings` in a process of its own, since zod, yaml and the schema would keep 10 MB of this one's for ever. */
-export async function readSettingsApart(settings: string | ConfigInput): Promise<Config> {
+/** A wrong guess costs only memory or time. */
+const MAY_HAVE_WORKERS = /^[^#\n]*\bworkers\b/im
+
+/** `readSettings`, but a primary is spared zod, yaml and the schema, which would keep 10 MB of its memory for ever. */
+export async function readSettingsToServe(settings: string | ConfigInput): Promise<Config> {
+  if (typeof settings !== 'string') return (await import('../config/load.js')).parseConfig(settings)
   // Read here, since the path may name one of this process's descriptors.
-  const question: Question =
-    typeof settings === 'string' ? { text: readSettingsFile(settings), file: settings } : { input: settings }
+  const text = readSettingsFile(settings)
+  if (MAY_HAVE_WORKERS.test(text)) return parseApart({ text, file: settings })
+  return (await import('../config/load.js')).parseConfigText(text, settings)
+}
+
+async function parseApart(question: Question): Promise<Config> {
   // Detached, it is spared the signals that a terminal sends to the whole group.
   const child = fork(PROGRAM, { detached: true, serialization: 'advanced' })
   let verdict: Verdict | undefined
