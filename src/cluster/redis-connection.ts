@@ -35,6 +35,9 @@ export class RedisConnection {
       .on('connect', () => this.client.stream.unref().on('data', () => this.resetSilence()))
       .on('error', onBreak)
       .on('close', () => onBreak(new Error('the connection was closed')))
+    // ioredis hears only a socket's first error. A failed TLS handshake can give a second, which would end the process.
+    for (const event of ['error', 'close'])
+      this.client.once(event, () => this.client.stream?.on('error', () => {}))
   }
 
   resetSilence(): void {
