@@ -59,7 +59,14 @@ export async function fetchPage(
 
   const held = storedUnder(site, request.address, key)
   const validators = validatorsFor(request, held)
-  const sent: SentFetch = { request, key, purpose: { request }, since: flights.purges.end, unsettled: [] }
+  const sent: SentFetch = {
+    request,
+    key,
+    purpose: { request },
+    isHandedOn: true,
+    since: flights.purges.end,
+    unsettled: [],
+  }
   const reply = await origin.send(
     {
       method: 'GET',

@@ -31,6 +31,8 @@ export interface SentFetch {
   request: CacheRequest
   key: CacheKey
   purpose: Purpose
+  /** Whether a flight hands its page on to the other members. */
+  isHandedOn: boolean
   /** Purges after this mark may be newer than the response. */
   since: Mark
   unsettled: TimedPurge[]
@@ -145,17 +147,25 @@ export class Fill {
     if (confirmed) page.takeCodings(confirmed)
     this.page = page
     if (purgedSince(this.sent.since, this.labels)) return ABANDONED
-    this.#isLeftToPrimary =
-      store.leavesNewPages && isFreshAt(page, clock.now()) && store.peek(address).length === 0
+    const isHandedOn = this.sent.isHandedOn && coordinator.shares
+    this.#isLeftToPrimary = isHandedOn && store.leavesNewPages && !this.#isNeededHere(page)
     const stored = this.#isLeftToPrimary || store.put(page)
     return {
       kind: 'built',
-      copy: stored && coordinator.shares ? copyOf(page, clock.now(), this.#site.config.name) : undefined,
+      copy: stored && isHandedOn ? copyOf(page, clock.now(), this.#site.config.name) : undefined,
     }
   }
 
   get isStored(): boolean {
     return this.#isLeftToPrimary || this.page?.checked !== undefined
+  }
+
+  /** Only the worker that holds a page can rebuild it once more after a purge (rule 18), or replace its old copy. */
+  #isNeededHere(page: Page): boolean {
+    const { store, clock } = this.#site
+    return (
+      page.purgeDueAt !== undefined || !isFreshAt(page, clock.now()) || store.peek(page.address).length > 0
+    )
   }
 
   #record(): PageRecord {

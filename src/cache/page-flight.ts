@@ -34,6 +34,8 @@ function adopt(site: Site, { request, key, held, horizon }: Build, copy: Copy): 
   const mayPass = !mustBeFresh && store.isFull && isFreshAt(page, now)
   if (!mayPass || isWorthKeeping(site, request.url)) store.put(page)
   if (mayPass) noteRecall(site, page, request.url)
+  // A purged page covers only from the store, where `lookup` judges it. Without room there, it would be asked for again.
+  if (page.purgedAt !== undefined && !page.checked) return undefined
   if (mustBeFresh) return isFreshAt(page, now + (horizon ?? 0)) ? page : undefined
   // Its Vary is for each waiter to check. They can learn it from a dead copy too, and their own may be fresh.
   return isServableAt(page, now) || page.key.vary.length > key.vary.length ? page : undefined

@@ -109,11 +109,10 @@ export async function pass(
   const outcome = id || request.mayUse === 'public' ? outcomeOf(request, reply, reason) : undefined
   if (id && outcome) hitForPass.record(id, outcome, reply.receivedAt)
   // A copy that stayed in this visitor's coding would not suit the next.
-  if (outcome?.kind === 'shared' && isPlain(request) && field(headers, 'content-encoding') === undefined)
-    receive(site, { request, key: request.key, purpose: { request }, since, unsettled }, reply).catch((err) =>
-      site.log.error({ err }, 'storing failed'),
-    )
-  else {
+  if (outcome?.kind === 'shared' && isPlain(request) && field(headers, 'content-encoding') === undefined) {
+    const sent = { request, key: request.key, purpose: { request }, isHandedOn: false, since, unsettled }
+    receive(site, sent, reply).catch((err) => site.log.error({ err }, 'storing failed'))
+  } else {
     if (reason !== 'too-large') body.readAhead(readAheadRoom(site))
     body.release()
   }

@@ -11,7 +11,7 @@ import type { SiteStores } from './site-stores.js'
 import { variantOf } from './variants.js'
 
 export function copyOf(page: Page, now: number, site: string | undefined): Copy {
-  const { id, address, tags, volatile, compressible } = page
+  const { id, address, tags, volatile, compressible, purgedAt } = page
   const bytes = seal(page.record, page.renditions.identity.body, RECORD_VERSION)
   const { keys, variesOn, isError } = variantOf(page)
   const keepFor = usableUntil(page.expiry) - now
@@ -24,6 +24,7 @@ export function copyOf(page: Page, now: number, site: string | undefined): Copy 
     keys,
     age: now - page.receivedAt,
     keepFor,
+    purgedAgo: purgedAt === undefined ? undefined : now - purgedAt,
     bytes,
     variesOn,
     isError,
@@ -77,7 +78,7 @@ export function backedBy(stores: SiteStores, clock: WallClock): BackingStore {
       const site = stores.at(address)
       const page = site?.store.get(address).find((candidate) => variantOf(candidate).keys.includes(key))
       const now = clock.now()
-      if (!page || have?.includes(page.id) || page.purgedAt !== undefined) return undefined
+      if (!page || have?.includes(page.id)) return undefined
       return now < usableUntil(page.expiry) ? copyOf(page, now, site?.name) : undefined
     },
     put(copy) {

@@ -69,3 +69,12 @@ t.test('it does not cover for the visitor whose write led to the page', async (t
   await site.proxy.get('/comment', {}, { method: 'POST' })
   t.same(await site.versions(['/tea/1', '/tea/2']), [2, 1])
 })
+
+t.test('a cover that a worker has no room for is passed over, and the page is rebuilt once', async (t) => {
+  const routes = [{ path: '/film', ttl: '10m', staleWhileRevalidate: '10m' }]
+  const site = await diskSite(t, { workers: 3, routes, cache: { maxMemory: '4MB', purgeGrace: '5m' } })
+  await site.version('/film?kb=1500')
+  await site.untilWritten(1)
+  await site.purge({ all: true, hard: false })
+  t.same(await site.versions(['/film?kb=1500', '/film?kb=1500']), [2, 2])
+})
