@@ -100,6 +100,7 @@ export async function respond(
     try {
       const next = take(run, step)
       step = next instanceof Promise ? await next : next
+      if (step.kind === 'done' && !client.borrows) copyIfLent(step.answer)
     } catch (err) {
       site.log.error({ err }, 'request failed')
       step = refusal(run, 500, 'internal-error')
@@ -107,9 +108,15 @@ export async function respond(
   }
   site.tally.unanswered -= visits
   const { answer } = step
-  if (answer.page?.isLent && !client.borrows) answer.body = ownCopy(answer.body as Buffer)
   countAnswer(site, request, answer.cacheStatus, askedAt, client)
   return answer
+}
+
+function copyIfLent(answer: Answer): void {
+  const term = answer.page?.lentFor
+  if (!term) return
+  term.check()
+  answer.body = ownCopy(answer.body as Buffer)
 }
 
 function take(run: Run, step: Exclude<Step, { kind: 'done' }>): Step | Promise<Step> {

@@ -2,10 +2,14 @@
 import { allocated } from '../garbage.js'
 import { BusyMap } from '../herd/busy-map.js'
 import type { Lender, Loan, LoanRequest } from '../herd/coordinator.js'
+import { LoanTerm } from '../herd/loan-term.js'
 
 export type AskedLoan = [id: number, key: string, address: string, site: string, takesGzip: boolean]
 /** Their bytes follow one another in one buffer. The size is 0 if there is none. */
 export type SentLoan = [id: number, age: number, size: number]
+
+/** A message's bytes are never overwritten. */
+const ENDLESS = new LoanTerm()
 
 export class Borrower {
   readonly #send: (asked: AskedLoan[]) => void
@@ -27,7 +31,8 @@ export class Borrower {
     allocated(bytes.length)
     let start = 0
     for (const [id, age, size] of loans) {
-      this.#waiting.get(id)?.(size > 0 ? { age, bytes: bytes.subarray(start, start + size) } : undefined)
+      const loan = size > 0 ? { age, bytes: bytes.subarray(start, start + size), term: ENDLESS } : undefined
+      this.#waiting.get(id)?.(loan)
       this.#waiting.delete(id)
       start += size
     }
@@ -43,7 +48,7 @@ export class Borrower {
 export function lendTo(lender: Lender, send: (loans: SentLoan[], bytes: Buffer) => void) {
   const loans: SentLoan[] = []
   const parts: Uint8Array[] = []
-  // They are copied before they can be overwritten, since a message may have to wait behind a socket's handle.
+  // They are copied within their term. The worker verifies each one's checksum and key.
   function flush(): void {
     const bytes = Buffer.concat(parts.splice(0))
     allocated(bytes.length)

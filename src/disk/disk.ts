@@ -101,7 +101,7 @@ export class Disk implements BackingStore {
     if (this.#writes.has(address)) return undefined
     return new Promise((resolve) =>
       this.#find([key, address, takesGzip ? 'compressed' : 'plain', site], (found) =>
-        resolve(found && { bytes: found.page, age: this.#ageOf(found) }),
+        resolve(found && { bytes: found.page, age: this.#ageOf(found), term: found.term }),
       ),
     )
   }

@@ -3,6 +3,7 @@
 // page and its compressed form. The last three are the stored bytes, which only the reader parses.
 import { writeSync } from 'node:fs'
 import { allocated } from '../garbage.js'
+import { LoanTerm } from '../herd/loan-term.js'
 import { REPLY_DESCRIPTOR } from './calls.js'
 
 /** It fits in a socket's buffer and in the processor's cache. */
@@ -10,12 +11,16 @@ export const REPLY_BYTES = 192 * 1024
 const LENGTH_BYTES = 4
 const HEAD_BYTES = 20
 
-/** A page that has been read. Its bytes are lent: they may be overwritten once the microtasks have run. */
+/** A page that has been read. Its bytes are lent for `term`. */
 export class Found {
   readonly #bytes: Buffer
   readonly #start: number
 
-  constructor(bytes: Buffer, start: number) {
+  constructor(
+    bytes: Buffer,
+    start: number,
+    readonly term: LoanTerm,
+  ) {
     this.#bytes = bytes
     this.#start = start
   }
@@ -98,17 +103,25 @@ export class ReplyReader {
   /** Such a reply, or its length while that is not all there. */
   #partial: Buffer | undefined
   #filled = 0
+  #term = new LoanTerm()
 
   constructor(onReply: (found: Found | undefined) => void) {
     this.#onReply = onReply
   }
 
+  /** `bytes` have overwritten those of the last call. */
   take(bytes: Buffer, length: number): void {
+    this.#term.end()
+    this.#term = new LoanTerm()
+    this.#split(bytes, length)
+  }
+
+  #split(bytes: Buffer, length: number): void {
     for (let at = 0; at < length; ) {
       const size = this.#partial || length - at < LENGTH_BYTES ? Infinity : lengthAt(bytes, at)
       if (at + size > length) at += this.#gather(bytes, at, length)
       else {
-        this.#onReply(size > LENGTH_BYTES ? new Found(bytes, at) : undefined)
+        this.#onReply(size > LENGTH_BYTES ? new Found(bytes, at, this.#term) : undefined)
         at += size
       }
     }
@@ -129,7 +142,7 @@ export class ReplyReader {
     } else {
       this.#partial = undefined
       this.#filled = 0
-      this.take(partial, size)
+      this.#split(partial, size)
     }
     return used
   }

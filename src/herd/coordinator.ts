@@ -1,3 +1,4 @@
+import type { LoanTerm } from './loan-term.js'
 import type { Labels, Purge, PurgeListener } from './purge.js'
 
 /** Builds of one key that may run at once (rule 9). */
@@ -77,8 +78,10 @@ export interface LoanRequest extends Pick<ClaimRequest, 'key' | 'address'> {
   takesGzip: boolean
 }
 
-/** A copy's `bytes`, or its `compressed` ones. They may be overwritten once the microtasks have run. */
-export type Loan = Pick<Copy, 'age' | 'bytes'>
+/** A copy's `bytes`, or its `compressed` ones. */
+export interface Loan extends Pick<Copy, 'age' | 'bytes'> {
+  term: LoanTerm
+}
 
 /** A look into a backing store that costs far less than a claim. It never rejects. */
 export interface Lender {

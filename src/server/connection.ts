@@ -397,7 +397,7 @@ export class Connection implements Occupant, Sender {
     page?: Page,
   ): void {
     const { socket } = this
-    if (!this.#writer.parts(prepared, page?.isLent)) this.#holdUntilSent(page)
+    if (!this.#writer.parts(prepared, page?.lentFor)) this.#holdUntilSent(page)
     this.#log(request, prepared.status, prepared.body.length, cacheStatus, askedAt)
     if (this.#mayKeepAlive(head)) return
     // A client that asked to close sends nothing more, so there is nothing to linger for.

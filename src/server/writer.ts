@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net'
+import type { LoanTerm } from '../herd/loan-term.js'
 import { writeNow } from '../node-internals.js'
 import { ownCopy } from '../store/rendition.js'
 import { after, type Parts } from './prepared.js'
@@ -21,10 +22,11 @@ export class Writer {
   }
 
   /** False if its memory must be counted until the socket has drained. */
-  parts(parts: Parts, isLent = false): boolean {
+  parts(parts: Parts, lentFor?: LoanTerm): boolean {
+    lentFor?.check()
     const { head, body } = parts
     const rest = after(parts, this.#attempt(body.length > 0 ? [head, body] : head))
-    if (rest && isLent) rest.body = ownCopy(rest.body)
+    if (rest && lentFor) rest.body = ownCopy(rest.body)
     return this.#queue(rest)
   }
 

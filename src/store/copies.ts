@@ -48,14 +48,14 @@ export function pageOf(
 
 /** `request` is the one that it is for. */
 export function pageOnLoan(
-  { bytes, age }: Loan,
+  { bytes, age, term }: Loan,
   policy: StorePolicy,
   now: number,
   request: CacheRequest,
 ): Page | undefined {
   const opened = unseal<AnyRecord>(bytes, RECORD_VERSION)
   if (!opened || !('key' in opened.facts)) return undefined
-  return Page.borrow(opened.facts, opened.body, now - age, policy, request)
+  return Page.borrow(opened.facts, opened.body, term, now - age, policy, request)
 }
 
 /** A copy's `compressed`. It is gzip, which every browser and CDN takes. */

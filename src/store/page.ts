@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { type Expiry, expiryFrom, softlyPurged } from '../herd/expiry.js'
+import type { LoanTerm } from '../herd/loan-term.js'
 import type { Labels, Mark } from '../herd/purge.js'
 import type { Coding } from '../http/conditional.js'
 import { hasValidator } from '../http/content.js'
@@ -119,8 +120,8 @@ export class Page implements Labels, Listed {
     readonly receivedAt: number,
     chunks: readonly Uint8Array[],
     judgement: Judgement,
-    /** Whether its one chunk is on loan. It is then never stored, and has just that rendition, which may be gzip. */
-    readonly isLent = false,
+    /** Set if its one chunk is on loan. It is then never stored, and has just that rendition, which may be gzip. */
+    readonly lentFor?: LoanTerm,
   ) {
     const { status, headers } = record
     this.id = record.id
@@ -140,7 +141,7 @@ export class Page implements Labels, Listed {
       record.contentTag ??= contentTag(chunks)
       served.push('ETag', record.contentTag)
     }
-    const identity = isLent
+    const identity = lentFor
       ? lentRendition(plain ? recoded(served, 'gzip') : served, chunks[0] as Buffer)
       : new Rendition(served, chunks)
     this.renditions = { identity, br: undefined, gzip: undefined }
@@ -157,6 +158,7 @@ export class Page implements Labels, Listed {
   static borrow(
     record: PageRecord,
     body: Buffer,
+    term: LoanTerm,
     receivedAt: number,
     policy: StorePolicy,
     visitor: CacheRequest,
@@ -164,7 +166,7 @@ export class Page implements Labels, Listed {
     const isAlike =
       visitor.rules === policy.rules && visitor.mayUse === 'any' && haveSameBase(visitor.key, record.key)
     const judgement = judge(policy, record, body, isAlike ? visitor : undefined)
-    return judgement && new Page(record, receivedAt, [body], judgement, true)
+    return judgement && new Page(record, receivedAt, [body], judgement, term)
   }
 
   /** A visitor's write invalidates a lifetime that the origin gave, but not one that was supplied (rule 7). */

@@ -2,11 +2,13 @@
 import { once } from 'node:events'
 import { connect } from 'node:http2'
 import { join } from 'node:path'
+import { PassThrough } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { gunzipSync } from 'node:zlib'
 import { open } from 'lmdb'
 import t from 'tap'
 import { ReplyReader } from '../../dist/disk/replies.js'
+import { Writer } from '../../dist/server/writer.js'
 import { seal, unseal } from '../../dist/store/envelope.js'
 import { certificate } from '../support/certificate.js'
 import { rawClient } from '../support/client.js'
@@ -140,13 +142,27 @@ t.test('so does one whose HTTP/2 window is shut', async (t) => {
   t.same([await text(first), second], ['/first', '/second'].map(bodyOf))
 })
 
+function reply(page) {
+  const head = Buffer.alloc(20)
+  head.writeUInt32BE(16 + page.length, 0)
+  head.writeUInt32BE(page.length, 16)
+  return Buffer.concat([head, Buffer.from(page)])
+}
+
+t.test('lent bytes are not sent once their buffer has been read into again', async (t) => {
+  const found = []
+  const reader = new ReplyReader((each) => found.push(each))
+  const buffer = Buffer.alloc(64)
+  for (const page of ['mine', 'ours']) reader.take(buffer, reply(page).copy(buffer))
+  const socket = new PassThrough()
+  const send = ({ page, term }) =>
+    new Writer(socket, false).parts({ head: Buffer.from('>'), body: page }, term)
+  t.throws(() => send(found[0]), /overwritten/)
+  send(found[1])
+  t.equal(await text(socket.end()), '>ours')
+})
+
 t.test('replies may be cut anywhere', async (t) => {
-  const reply = (page) => {
-    const head = Buffer.alloc(20)
-    head.writeUInt32BE(16 + page.length, 0)
-    head.writeUInt32BE(page.length, 16)
-    return Buffer.concat([head, Buffer.from(page)])
-  }
   const stream = Buffer.concat([reply('tea'), Buffer.alloc(8), reply('coffee')])
   for (let size = 1; size <= stream.length; size++) {
     const pages = []
