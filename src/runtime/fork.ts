@@ -34,8 +34,12 @@ export async function tryListeners(listeners: Listener[]): Promise<Listener[]> {
   }
 }
 
-/** Starts a process that runs `program` and shares its listeners with the others. */
-export function forkWorker(program: URL, isFrugal: boolean): { worker: Worker; channel: Channel } {
+/** Starts a process that runs `program` and shares its listeners with the others. Throws if it cannot. */
+export function forkWorker(
+  program: URL,
+  isFrugal: boolean,
+  onError: (error: Error) => void,
+): { worker: Worker; channel: Channel } {
   if (!cluster.isPrimary)
     throw new Error('workers: this process is itself a cluster worker, so set workers to 1')
   cluster.setupPrimary({
@@ -48,6 +52,9 @@ export function forkWorker(program: URL, isFrugal: boolean): { worker: Worker; c
     stdio: ['inherit', 'inherit', 'inherit', 'ipc', 'pipe'],
   })
   const worker = cluster.fork({ ...ONE_ARENA, ...process.env, [KEY_VARIABLE]: signingKey.key })
+  worker.on('error', onError)
+  // Node gives the cause to `onError` a moment later, and emits no exit.
+  if (!worker.process.pid) throw new Error("a worker's process could not be run")
   closeStrandedConnections(worker.process)
   const pipe = worker.process.stdio[CHANNEL_DESCRIPTOR] as Socket
   return { worker, channel: new PipeChannel((buffer, receive) => readInto(pipe, buffer, receive)) }

@@ -184,6 +184,23 @@ export class WorkerPool implements Members {
       this.#start([]).catch((err) => this.#services.log.error({ err }, 'cannot start a worker'))
   }
 
+  /** Waits longer for each worker in a row that has not lived long. */
+  #replaceAfter(livedMs: number): void {
+    this.#earlyDeaths = livedMs < SETTLED_MS ? this.#earlyDeaths + 1 : 0
+    const delay = this.#earlyDeaths > 1 ? backoffDelay(this.#earlyDeaths - 2) : 0
+    this.#services.clock.after(delay, () => this.#replace())
+  }
+
+  #fork(): ReturnType<typeof forkWorker> {
+    const onError = (err: Error) => this.#services.log.error({ err }, 'worker failed')
+    try {
+      return forkWorker(new URL('./worker.js', import.meta.url), isFrugal(this.#config), onError)
+    } catch (error) {
+      if (this.#running) this.#replaceAfter(0)
+      throw error
+    }
+  }
+
   #killAll(): void {
     for (const worker of this.#workers) worker.process.kill('SIGKILL')
   }
@@ -224,8 +241,7 @@ export class WorkerPool implements Members {
 
   async #start(ranking: PageRow[]): Promise<string[]> {
     const { clock, log } = this.#services
-    const { worker, channel } = forkWorker(new URL('./worker.js', import.meta.url), isFrugal(this.#config))
-    worker.on('error', (err) => log.error({ err }, 'worker failed'))
+    const { worker, channel } = this.#fork()
     this.#workers.add(worker)
     const startedAt = clock.now()
     const greeted = deferred<void>()
@@ -248,8 +264,7 @@ export class WorkerPool implements Members {
       greeted.resolve()
       if (!this.#running) return
       log.error({ worker: worker.process.pid, code, signal }, 'a worker exited: starting another')
-      this.#earlyDeaths = clock.now() - startedAt < SETTLED_MS ? this.#earlyDeaths + 1 : 0
-      clock.after(this.#earlyDeaths > 1 ? backoffDelay(this.#earlyDeaths - 2) : 0, () => this.#replace())
+      this.#replaceAfter(clock.now() - startedAt)
     })
     try {
       await greeted.promise

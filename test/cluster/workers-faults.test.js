@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import t from 'tap'
 import { barrier, times, until } from '../support/waiting.js'
@@ -93,4 +94,15 @@ t.test('no worker outlives a primary that is killed', async (t) => {
   const outputEnded = once(proxy.child.stdout, 'end')
   await proxy.stop('SIGKILL')
   await t.resolves(Promise.all([outputEnded, ...clients.map((client) => client.closed)]))
+})
+
+t.test('a worker that cannot be started for lack of descriptors is started later', async (t) => {
+  const { proxy } = await workerPool(t)
+  const [first] = await proxy.pids()
+  const limitTo = (count) => execFileSync('prlimit', [`--pid=${proxy.child.pid}`, `--nofile=${count}:`])
+  limitTo(3)
+  process.kill(first, 'SIGKILL')
+  await proxy.logged(/^cannot start a worker$/)
+  limitTo(1024)
+  t.notOk((await proxy.pids()).includes(first))
 })
