@@ -11,6 +11,11 @@ final class Response
     private const MAX_HELD_BYTES = 8 * 1024 * 1024 - 1;
     /** nginx answers 502 if the headers exceed its buffer, which is 4 KB by default. */
     private const MAX_HEADER_BYTES = 3700;
+    /** Loaded before other plugins put their autoloaders in front, each of which would be asked first. */
+    private const LATE_CLASSES = [
+        Html::class, LoadedObjects::class, Options::class, QueryTags::class, Session::class, ShopPages::class,
+        TermCounts::class,
+    ];
 
     private Settings $settings;
     private bool $isVerified;
@@ -42,6 +47,7 @@ final class Response
         header('Herdgate-Session: personal');
         if (in_array($_SERVER['REQUEST_METHOD'], ['GET', 'HEAD'], true)) {
             header('Herdgate-Page: partial');
+            array_map('class_exists', self::LATE_CLASSES);
             $this->dependencies = new Dependencies($queries);
             $this->cartReads = new CartReads();
             add_filter('template_include', function ($template) {
