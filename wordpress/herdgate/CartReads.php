@@ -4,6 +4,15 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_keys;
+use function array_slice;
+use function count;
+use function debug_backtrace;
+use function function_exists;
+use function is_string;
+use function preg_match;
+use function strpos;
+
 /** Finds out whether a script replaces all that a page shows of the cart, so that a buyer can be given its shared copy. */
 final class CartReads
 {
@@ -71,7 +80,7 @@ final class CartReads
             return $value;
         }
         // WooCommerce reads the cart dozens of times for a page, and a short backtrace shows that.
-        foreach (\debug_backtrace(\DEBUG_BACKTRACE_IGNORE_ARGS, self::NEAR_FRAMES) as $frame) {
+        foreach (debug_backtrace(\DEBUG_BACKTRACE_IGNORE_ARGS, self::NEAR_FRAMES) as $frame) {
             $file = $frame['file'] ?? '';
             $role = $this->roles[$file] ??= self::roleOf($file);
             if ($role === 'refreshed') {

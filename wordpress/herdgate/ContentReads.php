@@ -4,6 +4,13 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_column;
+use function array_fill_keys;
+use function count;
+use function end;
+use function in_array;
+use function min;
+
 /** Records what core's hooks say that a page reads. Each filter here returns its value unchanged. */
 final class ContentReads
 {
@@ -48,7 +55,7 @@ final class ContentReads
                 return $text;
             },
             'get_pages' => function ($pages, $arguments = []) {
-                $this->linked += \array_fill_keys(\array_column((array) $pages, 'ID'), true);
+                $this->linked += array_fill_keys(array_column((array) $pages, 'ID'), true);
                 foreach (['list', 'sorted', 'type'] as $kind) {
                     $this->tags->add($kind, $arguments['post_type'] ?? 'page');
                 }
@@ -66,7 +73,7 @@ final class ContentReads
                 return $counts;
             },
             'nonce_life' => function ($seconds) {
-                $this->nonceLife = \min($this->nonceLife, (float) $seconds);
+                $this->nonceLife = min($this->nonceLife, (float) $seconds);
                 return $seconds;
             },
             'pre_http_request' => function ($answer, $arguments = []) {
@@ -123,16 +130,16 @@ final class ContentReads
     private function onPostQuery(\WP_Query $query): void
     {
         // A block theme makes a dozen queries for its templates, a change to which purges every page.
-        $isSiteWide = \in_array($query->query_vars['post_type'] ?? '', ContentHooks::SITE_WIDE_TYPES, true);
+        $isSiteWide = in_array($query->query_vars['post_type'] ?? '', ContentHooks::SITE_WIDE_TYPES, true);
         if ($isSiteWide || ($query->is_singular && $query->is_main_query())) {
             return;
         }
         // A navigation block makes the same one six times.
-        $last = \end($this->queries);
+        $last = end($this->queries);
         if (!$last || $last->request !== $query->request || $last->query_vars !== $query->query_vars) {
             $this->queries[] = clone $query;
         }
-        if (\count($this->queries) >= self::MAX_WAITING_QUERIES) {
+        if (count($this->queries) >= self::MAX_WAITING_QUERIES) {
             $this->addQueries();
         }
     }

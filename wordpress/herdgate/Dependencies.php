@@ -4,6 +4,10 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_keys;
+use function preg_match;
+use function strpos;
+
 /** Records what a page is built from. */
 final class Dependencies
 {

@@ -4,6 +4,10 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_keys;
+use function function_exists;
+use function in_array;
+
 /** Finds the posts whose fields a page read, and the products whose quantity it could show. */
 final class FieldReads
 {
@@ -28,7 +32,7 @@ final class FieldReads
         $this->observers = [
             'get_post_metadata' => function ($value, $id, $key) {
                 $this->posts[$id] = true;
-                if (\in_array($key, self::STOCK_FIELDS, true)) {
+                if (in_array($key, self::STOCK_FIELDS, true)) {
                     $this->stockRead[$id] = true;
                 }
                 return $value;

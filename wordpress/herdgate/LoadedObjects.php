@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function is_array;
+
 /**
  * The posts, terms and users that this request has loaded. get_post() and its kin fire no hook, but all leave
  * their objects in the object cache's memory.

@@ -4,6 +4,13 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function count;
+use function debug_backtrace;
+use function get_class;
+use function preg_match;
+use function strlen;
+use function strncmp;
+
 /** Sees each database query. It is one filter for both its users, since a page makes up to hundreds of queries. */
 final class Queries
 {
@@ -49,16 +56,16 @@ final class Queries
     private function onQuery($sql)
     {
         $text = (string) $sql;
-        if (\strncmp($text, 'SELECT', 6) !== 0 && \preg_match(self::TRANSACTION, $text, $match)) {
+        if (strncmp($text, 'SELECT', 6) !== 0 && preg_match(self::TRANSACTION, $text, $match)) {
             $this->isInTransaction = isset($match[1]);
         }
         if ($this->examine) {
             // This method, WP_Hook, apply_filters(), query() and one such as get_row(). A subclass of wpdb adds more.
-            $frame = \debug_backtrace(\DEBUG_BACKTRACE_IGNORE_ARGS, 5)[4] ?? [];
-            $isCaller = ($frame['class'] ?? '') === 'wpdb' && \get_class($GLOBALS['wpdb']) === 'wpdb';
+            $frame = debug_backtrace(\DEBUG_BACKTRACE_IGNORE_ARGS, 5)[4] ?? [];
+            $isCaller = ($frame['class'] ?? '') === 'wpdb' && get_class($GLOBALS['wpdb']) === 'wpdb';
             $this->callers[] = $isCaller ? $frame['file'] ?? '' : self::caller();
             $this->texts[] = $text;
-            $this->bytes += \strlen($text);
+            $this->bytes += strlen($text);
             if ($this->bytes > self::MAX_WAITING_BYTES) {
                 $this->recordFor($this->examine);
             }

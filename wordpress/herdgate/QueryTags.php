@@ -4,6 +4,10 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_keys;
+use function in_array;
+use function is_array;
+
 /** The tags of the changes that could put another post in a query's result. */
 final class QueryTags
 {

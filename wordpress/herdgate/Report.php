@@ -4,6 +4,11 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function defined;
+use function is_int;
+use function is_string;
+use function preg_match;
+
 /** The facts that the proxy decides by, as structured fields (RFC 9651). */
 final class Report
 {

@@ -4,6 +4,9 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function in_array;
+use function strlen;
+
 /** Holds back the answer to a request from Herdgate until PHP has finished, and then adds the reports. */
 final class Response
 {

@@ -4,6 +4,10 @@ declare(strict_types=1);
 
 namespace Herdgate;
 
+use function array_keys;
+use function count;
+use function strlen;
+
 /** A set of tags by kind. As text, `post=1,2 list=page` stands for post-1, post-2 and list-page. */
 final class Tags
 {
