@@ -22,6 +22,9 @@ export async function applyPurge(site: Site, purge: Purge): Promise<number> {
   // Ends the shortcuts, which go by target.
   for (const page of new Map(pages.map((page) => [page.key.target, page])).values()) store.changed(page)
   // A count above zero sends a write on to the other machines, where the writer's next request may go.
-  const isPurged = [{ address }, ...pages].some((labels) => recent.wasPurged(labels, now, purgeGrace))
+  const isPurged =
+    [{ address }, ...pages].some((labels) => recent.wasPurged(labels, now, purgeGrace)) ||
+    // A page that is not in memory may have any tag.
+    (pages.length === 0 && recent.wasAnyTagPurged(now, purgeGrace))
   return Math.max(await swept, Number(isPurged))
 }

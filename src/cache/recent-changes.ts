@@ -56,8 +56,16 @@ export class RecentChanges {
   }
 
   wasPurged(labels: Labels, now: number, grace: number): boolean {
+    return this.#had((purge) => covers(purge, labels), now, grace)
+  }
+
+  wasAnyTagPurged(now: number, grace: number): boolean {
+    return this.#had(({ tags = [] }) => tags.length > 0, now, grace)
+  }
+
+  #had(matches: (purge: Purge) => boolean, now: number, grace: number): boolean {
     const from = now - Math.max(grace, REMEMBER_MS)
-    return this.#purges.some(({ purge, at }) => at >= from && covers(purge, labels))
+    return this.#purges.some(({ purge, at }) => at >= from && matches(purge))
   }
 
   /** Whether anybody's write has just been redirected to this address. */

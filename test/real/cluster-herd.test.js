@@ -3,7 +3,7 @@ import { countingOrigin, startMachines } from '../cluster/fleet.js'
 import { herdSuite } from '../cluster/herd-suite.js'
 import { certificate } from '../support/certificate.js'
 import { startRedis } from '../support/redis.js'
-import { times } from '../support/waiting.js'
+import { barrier, times, until } from '../support/waiting.js'
 
 const clockAhead = (ms) => ({
   nodeArgs: ['--import', `data:text/javascript,const { now } = Date; Date.now = () => now() + ${ms}`],
@@ -45,4 +45,27 @@ t.test('two machines with two workers each, over TLS with a password and a prefi
   )
   const names = [...(await redis.call('KEYS', '*')), ...(await redis.call('PUBSUB', 'CHANNELS'))]
   t.same([...new Set(names.map((name) => name.slice(0, 8)))], ['shop:v1:'])
+})
+
+t.test('a write on a machine that lacks the page in memory ends its cover on the others', async (t) => {
+  const [origin, redis] = [await countingOrigin(t), await startRedis(t)]
+  const settings = times(2, () => ({
+    cluster: { redis: redis.url },
+    routes: [{ path: '/post', ttl: '10m', staleWhileRevalidate: '10m' }],
+  }))
+  const [a, b] = await startMachines(t, origin, settings)
+  const rebuild = barrier()
+  const headers = { 'surrogate-key': 'post' }
+  origin.pages['/post'] = (_, builds) => ({ headers, after: builds > 1 ? rebuild : undefined })
+  origin.pages['/comment'] = { status: 303, headers: { location: '/post' } }
+  await b.get('/post')
+  await a.purge({ tags: ['post'] })
+  await a.get('/comment', {}, { method: 'POST' })
+  // The log keeps its order, so once this is acknowledged the other machine has the write.
+  await a.purge({ urls: ['/other'] })
+  let reply
+  const asked = b.get('/post').then((answer) => (reply = answer))
+  await until(async () => reply ?? (await b.status()).pending.waiters > 0)
+  rebuild.open()
+  t.not((await asked).body, '/post 1')
 })
