@@ -5,6 +5,8 @@ import { readSettingsFile } from '../config/settings-file.js'
 import type { Question, Verdict } from './settings-process.js'
 
 const PROGRAM = new URL('./settings-process.js', import.meta.url)
+/** Later reloads and the exit wait for it. */
+const PATIENCE_MS = 30_000
 
 /** A wrong guess costs only memory or time. */
 const MAY_HAVE_WORKERS = /^[^#\n]*\bworkers\b/im
@@ -20,7 +22,12 @@ export async function readSettingsToServe(settings: string | ConfigInput): Promi
 
 async function parseApart(question: Question): Promise<Config> {
   // Detached, it is spared the signals that a terminal sends to the whole group.
-  const child = fork(PROGRAM, { detached: true, serialization: 'advanced' })
+  const child = fork(PROGRAM, {
+    detached: true,
+    serialization: 'advanced',
+    timeout: PATIENCE_MS,
+    killSignal: 'SIGKILL',
+  })
   let verdict: Verdict | undefined
   child.once('spawn', () => child.send(question, () => {}))
   child.once('message', (answer: Verdict) => {

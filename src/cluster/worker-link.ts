@@ -54,7 +54,7 @@ export class WorkerLink implements Coordinator {
 
   constructor(channel: Channel) {
     const calls: WorkerCalls = {
-      turn: (id, turn) => takeFrom(this.#turns, id)?.(turn),
+      turn: (id, turn) => this.#turns.take(id)?.(turn),
       lent: (loans, bytes) => this.#borrower.receive(loans, bytes),
       admit: (id, admission) => this.#admissions.get(id)?.(admission),
       purged: (purge) => this.#listeners.tell(purge),
@@ -143,12 +143,6 @@ export class WorkerLink implements Coordinator {
   }
 }
 
-function takeFrom<Key, T>(map: BusyMap<Key, T>, id: Key): T | undefined {
-  const value = map.get(id)
-  map.delete(id)
-  return value
-}
-
 /**
  * The primary's end of a WorkerLink. Returns a function to call when the worker has gone, which passes on its
  * claims and slots. `whilePurging` is given each wait for the worker to confirm a purge.
@@ -172,7 +166,7 @@ export function serveWorker(
     },
     lend: lendTo(hub, (loans, bytes) => worker.$closed || worker.lent(loans, bytes)),
     start: (id) => claims.get(id)?.start(),
-    end: (id, result) => takeFrom(claims, id)?.end(result),
+    end: (id, result) => claims.take(id)?.end(result),
     take: (id, site, work) =>
       void slots.set(
         id,
@@ -180,10 +174,10 @@ export function serveWorker(
       ),
     defer: (id) => slots.get(id)?.defer(),
     park: (id) => slots.get(id)?.park(),
-    release: (id, wasDone) => takeFrom(slots, id)?.release(wasDone),
+    release: (id, wasDone) => slots.take(id)?.release(wasDone),
     addWaiters(site, counts) {
       for (const [key, count] of counts) {
-        const total = (takeFrom(waiters, key)?.total ?? 0) + count
+        const total = (waiters.take(key)?.total ?? 0) + count
         if (total > 0) waiters.set(key, { site, total })
         accessOf(site).slots.addWaiters(key, count)
       }

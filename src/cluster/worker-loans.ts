@@ -32,8 +32,7 @@ export class Borrower {
     let start = 0
     for (const [id, age, size] of loans) {
       const loan = size > 0 ? { age, bytes: bytes.subarray(start, start + size), term: ENDLESS } : undefined
-      this.#waiting.get(id)?.(loan)
-      this.#waiting.delete(id)
+      this.#waiting.take(id)?.(loan)
       start += size
     }
   }

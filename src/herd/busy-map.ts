@@ -36,6 +36,13 @@ export class BusyMap<Key, Value> {
     return true
   }
 
+  /** Deletes a value and returns it. */
+  take(key: Key): Value | undefined {
+    const value = this.get(key)
+    this.delete(key)
+    return value
+  }
+
   /** Oldest first. Nothing may be set or deleted meanwhile. */
   keys(): IterableIterator<Key> {
     return this.#entries.keys()
