@@ -22,7 +22,7 @@ import { newPageId } from '../store/page-id.js'
 import type { PageRecord } from '../store/record.js'
 import { isFreshAt } from './lookup.js'
 import { settledAt, type TimedPurge } from './recent-changes.js'
-import type { Site } from './site.js'
+import { readAheadRoom, type Site } from './site.js'
 
 export const INCOMPLETE_PAGE: Failure = { status: 502, reason: 'incomplete-page', responded: true }
 
@@ -133,7 +133,12 @@ export class Fill {
   async store(verdict: Storable, confirmed?: Page): Promise<Result> {
     const { store, coordinator, clock } = this.#site
     const chunks = await this.collect()
-    if (chunks === 'refused') return this.isTooLarge ? { kind: 'private', reason: 'too-large' } : ABANDONED
+    if (chunks === 'refused') {
+      if (this.isTooLarge) return { kind: 'private', reason: 'too-large' }
+      // Otherwise its fastest reader would wait for the slowest, who would then be broken off.
+      this.body.readAhead(readAheadRoom(this.#site))
+      return ABANDONED
+    }
     if (chunks === 'cut') return { kind: 'failed', failure: CUT_SHORT }
     if (chunks === 'disapproved') return { kind: 'failed', failure: INCOMPLETE_PAGE }
     const { rules, address } = this.sent.request

@@ -97,3 +97,28 @@ t.test('a reader who holds up others is broken off, and a lone one is not', asyn
   clock.advance(10_000)
   t.equal((await buffer(lone)).length, body.length)
 })
+
+t.test('a slow reader holds nobody up on a page that finds no room to be kept', async (t) => {
+  const body = Buffer.concat(times(5, () => film))
+  const holds = times(3, barrier)
+  const { proxy } = await site(
+    t,
+    async ({ number }, response) => {
+      response.writeHead(200, CACHEABLE).write(body.subarray(0, 1))
+      await holds[number - 1].wait()
+      response.end(body.subarray(1))
+    },
+    { cache: { maxMemory: '64MB' } },
+  )
+  const unread = []
+  for (const [index, hold] of holds.entries()) {
+    const { replies } = await proxy.waitingFor(() => times(2, () => proxy.open(`/${index}`)))
+    await proxy.stream()
+    const [fast, slow] = await replies
+    hold.open()
+    t.ok((await buffer(fast)).equals(body))
+    unread.push(slow)
+  }
+  t.not((await proxy.herdgate.status()).store.pages, holds.length, 'there was no room for all')
+  for (const slow of unread) t.ok((await buffer(slow)).equals(body))
+})
