@@ -17,11 +17,12 @@ final class Version
         if (State::get('version') === [$version]) {
             return;
         }
-        State::set('version', [$version]);
         // Without a key, no page has been tagged.
         if (State::get('keys')) {
             $changes->addAllPages();
             wp_schedule_single_event(time() + self::SECOND_PURGE_SECONDS, self::SECOND_PURGE, [$version]);
         }
+        // Last, so that a request that dies before it has scheduled the purge leaves that to the next.
+        State::set('version', [$version]);
     }
 }
