@@ -122,15 +122,16 @@ t.test("Refresh reaches a phone's copy that is on disk only", async (t) => {
   let price = 32
   const origin = await scriptedOrigin(t, () => html(`${price}`))
   const site = await diskSite(t, { origin: origin.url, preset: 'wordpress', admin: ADMIN })
-  const onPhone = async () =>
-    textOf(await site.proxy.get('/sale/', { ...BROWSER, 'user-agent': 'iPhone Mobile' }))
+  const onPhone = () => site.proxy.get('/sale/', { ...BROWSER, 'user-agent': 'iPhone Mobile' })
   await Promise.all([site.proxy.get('/sale/', BROWSER), onPhone()])
   await site.restart()
   price = 33
   const { page } = await visit(t, { url: site.proxy.herdgate.adminUrl })
   await page.getByRole('button', { name: `Refresh ${SALE}` }).click()
   await page.getByText(`Rebuilt ${SALE}`).waitFor()
-  t.equal(await onPhone(), '33')
+  t.notMatch((await onPhone()).cache, /; hit; ttl=\d/, 'the old copy at most covers its refresh')
+  await site.proxy.settled()
+  t.equal(textOf(await onPhone()), '33')
 })
 
 for (const colorScheme of ['light', 'dark']) {
