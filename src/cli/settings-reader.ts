@@ -11,7 +11,7 @@ const PATIENCE_MS = 30_000
 /** A wrong guess costs only memory or time. */
 const MAY_HAVE_WORKERS = /^[^#\n]*\bworkers\b/im
 
-/** `readSettings`, but a primary is spared zod, yaml and the schema, which would keep 10 MB of its memory for ever. */
+/** `readSettings`, but a primary is spared zod, yaml and the schema, which would keep 7 MB of its memory for ever. */
 export async function readSettingsToServe(settings: string | ConfigInput): Promise<Config> {
   if (typeof settings !== 'string') return (await import('../config/load.js')).parseConfig(settings)
   // Read here, since the path may name one of this process's descriptors.
