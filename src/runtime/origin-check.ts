@@ -5,6 +5,7 @@ import type { Config } from '../config/schema.js'
 import type { WallClock } from '../herd/clock.js'
 import type { Slots } from '../herd/slots.js'
 import { isFailure } from '../http/status.js'
+import { probe } from '../inspect/probe.js'
 import { isOutage } from '../monitor/health.js'
 import type { SiteMonitor } from '../monitor/site-monitor.js'
 import { socketAddressOf } from '../origin/socket-address.js'
@@ -90,8 +91,6 @@ export class OriginCheck {
     const request = home && classifyUrl(rulesFor(config), home, DESKTOP_HEADERS)
     if (!request) return
     const { signal } = this.#stopping
-    // A primary has no other use for the transports.
-    const { probe } = await import('../inspect/probe.js')
     const { answer } = await probe(config.origin, anonymous(request), MAX_PAGE_BYTES, {
       slots,
       clock,
