@@ -5,6 +5,7 @@ import { readSync, writeSync, writevSync } from 'node:fs'
 import { type Server as HttpServer, IncomingMessage } from 'node:http'
 import { type Server, Socket, type SocketConstructorOpts } from 'node:net'
 import { getSystemErrorName } from 'node:util'
+import { readBuffer } from './read-buffer.js'
 
 interface Handle {
   fd?: number
@@ -17,7 +18,7 @@ interface Handle {
 /** The bytes are only valid during the call. */
 type Receiver = (bytes: Buffer, length: number) => void
 
-const readBuffer = Buffer.allocUnsafeSlow(64 * 1024)
+const descriptorOf = ({ fd = -1 }: Handle) => (fd < 0 ? undefined : fd)
 
 /** A connection that has no socket yet. It must be given one, or be closed. */
 export class Accepted {
@@ -28,7 +29,7 @@ export class Accepted {
 
   constructor(handle: Handle) {
     this.#handle = handle
-    this.descriptor = (handle.fd ?? -1) < 0 ? undefined : handle.fd
+    this.descriptor = descriptorOf(handle)
   }
 
   get remoteAddress(): string | undefined {
@@ -94,16 +95,30 @@ export function readInto(pipe: Socket, buffer: Buffer, receive: Receiver): Socke
   return new Socket({ handle, onread } as SocketConstructorOpts)
 }
 
-/** Hands the kernel what it will take at once, without a stream's bookkeeping, and returns how much that was. */
-export function writeNow(descriptor: number | undefined, bytes: Buffer | Buffer[]): number {
+/** Hands the kernel what it will take at once, without a stream's bookkeeping, and returns how much that was. Text is latin1. */
+export function writeNow(descriptor: number | undefined, bytes: Buffer | Buffer[] | string): number {
   if (descriptor === undefined) return 0
   try {
+    if (typeof bytes === 'string') return writeSync(descriptor, bytes, null, 'latin1')
     return Array.isArray(bytes)
       ? writevSync(descriptor, bytes)
       : writeSync(descriptor, bytes, 0, bytes.length)
   } catch {
     // Full or broken: the stream's own write will wait, or report it.
     return 0
+  }
+}
+
+/** Makes a connected socket without TLS use `writeNow` for latin1 text that has nothing to wait behind. */
+export function writeTextDirectly(socket: Socket): void {
+  const descriptor = descriptorOf((socket as unknown as { _handle: Handle })._handle)
+  const write = socket.write.bind(socket) as (...args: unknown[]) => boolean
+  socket.write = (data: unknown, encoding?: unknown, done?: unknown) => {
+    const isFirst = socket.writable && socket.writableLength === 0 && socket.writableCorked === 0
+    if (!isFirst || typeof data !== 'string' || encoding !== 'latin1' || done)
+      return write(data, encoding, done)
+    const sent = writeNow(descriptor, data)
+    return sent === data.length || write(data.slice(sent), encoding)
   }
 }
 

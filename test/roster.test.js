@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { Roster } from '../dist/roster.js'
+import { Roster } from '../dist/herd/roster.js'
 import { times } from './support/waiting.js'
 
 const toggles = fc.array(fc.nat(19), { maxLength: 30 })

@@ -1,4 +1,5 @@
 import { type Failure, type Result, UNWANTED } from '../herd/coordinator.js'
+import { endOfTurn } from '../herd/end-of-turn.js'
 import type { BuildControl, FlightResult } from '../herd/flights.js'
 import { Body } from '../http/body.js'
 import { field } from '../http/fields.js'
@@ -54,6 +55,7 @@ export async function fetchPage(
 ): Promise<FlightResult<Fill>> {
   const { outage, origin, flights, recent, clock, log } = site
   const { request, key, onInterim } = fetch
+  await endOfTurn()
   const refusal = outage.refusal(clock.now(), (failure) => isCovered(site, fetch, failure))
   if (refusal) return { kind: 'failed', failure: refusal }
 
@@ -105,7 +107,7 @@ export async function fetchPage(
     reply.body.release()
     return { kind: 'failed', failure: UNWANTED }
   }
-  return receive(site, sent, reply, held ?? fetch.held, reply.status === 304 && validators.length > 0)
+  return await receive(site, sent, reply, held ?? fetch.held, reply.status === 304 && validators.length > 0)
 }
 
 /** Judges the response to a shared fetch, and stores it if it may be. `held` is the copy that it replaces. */
@@ -158,6 +160,7 @@ async function settle(site: Site, fill: Fill, held?: Page, confirmed?: Page): Pr
     report(site, fill, verdict.kind === 'validate' ? verdict.reason : shortfall)
     return result
   })
+  // Most bodies are whole by now, and are spared the wait's promises.
   if (fill.body.state === 'arriving') await linger(site, fill)
   if (fill.body.state === 'arriving') fill.body.limitUnread(clock, config.origin.timeout)
   else {

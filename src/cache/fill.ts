@@ -185,8 +185,9 @@ export class Fill {
       headers: this.headers,
       tags: this.labels.tags,
       wallTime,
-      delay,
-      buildMs: delay + clock.now() - receivedAt,
+      // A whole number needs no object of its own for the collector to visit.
+      delay: Math.round(delay),
+      buildMs: Math.round(delay + clock.now() - receivedAt),
       draw: clock.random(),
       purgedAfter: purgeDueAt === undefined ? undefined : purgeDueAt - receivedAt,
       contentTag: undefined,

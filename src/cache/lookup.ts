@@ -144,8 +144,7 @@ export function lookup(
 
 /** The page that is stored under a key now, usable or not. */
 export function storedUnder({ store }: Site, address: string, key: CacheKey): Page | undefined {
-  const id = encodeKey(key)
-  return store.peek(address).find((page) => encodeKey(page.key) === id)
+  return store.peek(address).find((page) => encodeKey(page.key) === encodeKey(key))
 }
 
 /** The request's stored variant, usable or not. */

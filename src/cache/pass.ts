@@ -102,6 +102,7 @@ export async function pass(
     body.release()
     return cover
   }
+  // Most bodies are whole by now, and are spared the wait's promises.
   if (body.state === 'arriving' && !isEventStream(headers))
     await body.linger(clock, submitsOrder(request) ? ORDER_LINGER_MS : PASS_LINGER_MS)
   const relayed = [...headers, ...buyerCookie(request, headers, clock.wall())]

@@ -85,7 +85,7 @@ export class CapFinder {
       if (round) round.pending--
       if (took === undefined) return
       const ms = Math.max(took, LEAST_MS)
-      this.#leastMs.set(kind, Math.min(ms, this.#leastMs.get(kind) ?? Infinity))
+      if (ms < (this.#leastMs.get(kind) ?? Infinity)) this.#leastMs.set(kind, ms)
       if (round !== this.#round) return
       const count = round.samples.push({ kind, ms, concurrency })
       if (count >= MIN_SAMPLES * (1 - STRAGGLERS) && round.pending <= count * STRAGGLERS)

@@ -10,6 +10,7 @@ import {
   UNWANTED,
 } from './coordinator.js'
 import { covers, type Labels, type Purge, PurgeLog, purgedSince } from './purge.js'
+import { ShortSet } from './short-set.js'
 import type { Urgency, Work } from './slots.js'
 
 /** How a flight ended. The value of a private or failed one is for its first caller alone. */
@@ -68,7 +69,7 @@ const INTERNAL_ERROR: Failure = { status: 502, reason: 'internal-error', respond
  */
 class Flight<T> {
   readonly #wakers: ((result: FlightResult<T>) => void)[] = []
-  readonly #building = new Set<Claim>()
+  readonly #building = new ShortSet<Claim>()
   readonly #urgency: Urgency
   #result: FlightResult<T> | undefined
   #waiting: Claim | undefined
@@ -136,7 +137,7 @@ class Flight<T> {
   }
 
   #started(): Claim[] {
-    return [...this.#building].filter((claim) => claim !== this.#queued)
+    return this.#building.all().filter((claim) => claim !== this.#queued)
   }
 
   /** Asks for one more build, which the coordinator allows after `lockTimeout` (rule 9). */
@@ -171,7 +172,7 @@ class Flight<T> {
     const turn = await claim.turn
     if (this.#waiting !== claim) return
     this.#waiting = undefined
-    if (turn.kind === 'build') return this.#build(claim)
+    if (turn.kind === 'build') return await this.#build(claim)
     if (turn.kind === 'failed') return this.#fail(turn)
     // Another caller's private answer does not replace the one that is being built for this flight's first.
     if (turn.kind === 'private') return this.#building.size === 0 ? this.#settle(turn) : undefined

@@ -277,12 +277,16 @@ export class Governor implements Slots {
     return this.#heldBy.of(visitor) < Math.max(1, most)
   }
 
+  #countActive({ site, priority, work }: Job, change: 1 | -1): void {
+    this.#active += change
+    site.active += change
+    if (priority <= Priority.buyer) site.activeForBuyers += change
+    this.#heldBy.add(work.visitor ?? '', change)
+  }
+
   #grant(job: Job): void {
-    job.site.active++
-    if (job.priority <= Priority.buyer) job.site.activeForBuyers++
-    job.holding = { since: this.#clock.now(), watch: this.#finder?.watch(this.#active + 1) }
-    this.#active++
-    this.#heldBy.add(job.work.visitor ?? '', 1)
+    this.#countActive(job, 1)
+    job.holding = { since: this.#clock.now(), watch: this.#finder?.watch(this.#active) }
     this.#recent.add(job.client)
     this.#parked.watch(this.#active, this.#cap)
     job.onTurn('granted')
@@ -299,7 +303,7 @@ export class Governor implements Slots {
     if (ms !== undefined) {
       const weight = 1 / Math.min(++this.#finished, Math.max(LEAST_AVERAGED, this.#cap * 2))
       this.#meanMs = (this.#meanMs ?? 0) * (1 - weight) + ms * weight
-      if (ms < QUICK_MS) job.site.quickAt = this.#clock.now()
+      if (ms < QUICK_MS) job.site.quickAt = job.holding.since + ms
       this.#parked.otherWorkFinished()
     }
     this.#free(job, ms)
@@ -309,10 +313,7 @@ export class Governor implements Slots {
   #free(job: Job, ms: number | undefined): void {
     job.holding?.watch?.(job.work.kind ?? '', ms)
     job.holding = undefined
-    job.site.active--
-    if (job.priority <= Priority.buyer) job.site.activeForBuyers--
-    this.#active--
-    this.#heldBy.add(job.work.visitor ?? '', -1)
+    this.#countActive(job, -1)
     this.#window++
     this.#admit()
     this.#parked.watch(this.#active, this.#cap)

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream'
 import { Budget } from '../herd/budget.js'
-import { ShortSet } from '../short-set.js'
+import { ShortSet } from '../herd/short-set.js'
 import { Delivery } from './delivery.js'
 import type { Field } from './field.js'
 import { type Frame, FrameReader } from './frame-reader.js'

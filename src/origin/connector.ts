@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net'
 import type { buildConnector } from 'undici'
+import { writeTextDirectly } from '../node-internals.js'
 import { SocketReader } from './socket-reader.js'
 import * as undici from './undici-parts.js'
 
@@ -25,6 +26,7 @@ export function connectorFor(
       const [, socket] = outcome
       if (socket) {
         reader.attach(socket)
+        if (options.protocol === 'http:') writeTextDirectly(socket)
         socket.on('session', (latest) => {
           session = latest
         })

@@ -2,11 +2,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { type Answer, EMPTY } from '../cache/answer.js'
 import { endToEnd, type Fields, field } from '../http/fields.js'
+import { serialiseHead } from '../http/head-text.js'
 import { requestClassUpgradingIf } from '../node-internals.js'
 import { headWith, type RequestHead } from '../policy/request.js'
 import { Bridge } from './bridge.js'
 import { type Call, onClose, type Prefetched } from './call.js'
-import { serialiseHead } from './head-text.js'
 import { SocketPeer } from './peer.js'
 
 const hasBody = ({ headers }: IncomingMessage) =>

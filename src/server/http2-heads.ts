@@ -1,6 +1,6 @@
+import { fieldLines } from '../http/head-text.js'
 import type { Request } from '../http2/request.js'
 import type { Peer } from '../policy/traits.js'
-import { fieldLines } from './head-text.js'
 import { fieldsOf } from './http2-call.js'
 import { MAX_KEPT_TEXT, type PlainHead, type Recogniser } from './recognise.js'
 

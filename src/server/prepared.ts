@@ -1,10 +1,10 @@
 import { ageOf, hitAnswer, hitFields, renditionFor } from '../cache/page-answer.js'
 import type { Fields } from '../http/fields.js'
+import { headLead, headTail, serialiseHead } from '../http/head-text.js'
 import type { CacheRequest } from '../policy/request.js'
 import { returnsParameters } from '../policy/stored.js'
 import type { Page } from '../store/page.js'
 import type { Rendition } from '../store/rendition.js'
-import { headLead, headTail, serialiseHead } from './head-text.js'
 import { Wire } from './wire.js'
 
 export interface Parts {

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { covers, type Purge, PurgeLog, withoutQuery } from '../herd/purge.js'
-import { Roster } from '../roster.js'
+import { Roster } from '../herd/roster.js'
 import type { MemoryPool, PoolMember } from './memory-pool.js'
 import type { Page, StorePolicy } from './page.js'
 import { PageIndex } from './page-index.js'

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache'
+import { type Listed, Roster } from '../herd/roster.js'
 import { detached } from '../memo.js'
 import { perSecondNow, STEP_MS, stepStart } from '../monitor/window.js'
 import { urlOf } from '../policy/key.js'
-import { type Listed, Roster } from '../roster.js'
 import type { Page } from './page.js'
 import { inSlices } from './slices.js'
 

@@ -4,9 +4,11 @@ import { connect, createServer } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 import { createServer as createSecureServer } from 'node:tls'
 import t from 'tap'
+import { ContinueFilter } from '../../dist/origin/continue-filter.js'
 import { certificate } from '../support/certificate.js'
+import { rawOrigin } from '../support/origin.js'
 import { HOST, testProxy } from '../support/proxy.js'
-import { until } from '../support/waiting.js'
+import { times, until } from '../support/waiting.js'
 
 const PASS = { cookie: 'session=1' }
 /** More than the sockets' buffers and the read-ahead take together. */
@@ -66,4 +68,53 @@ t.test('a new connection to an HTTPS origin resumes the session', async (t) => {
   )
   t.same([(await proxy.get('/', PASS)).body, (await proxy.get('/', PASS)).body], ['false', 'true'])
   t.equal(sockets.length, 2)
+})
+
+t.test(
+  'a request that waited for a slot takes over its connection, unless it may not be sent twice',
+  async (t) => {
+    const seen = []
+    const origin = await rawOrigin(t, (_, socket) => seen.push(socket))
+    const proxy = await testProxy(t, { origin: { url: origin.url, maxConcurrent: 1 } })
+    const answers = []
+    for (const method of ['GET', 'GET', 'POST']) {
+      answers.push(proxy.get('/', PASS, { method }))
+      await until(async () => {
+        const { active, waiting } = (await proxy.herdgate.status()).queue
+        return active + waiting === answers.length
+      })
+    }
+    for (const count of [1, 2, 3]) {
+      await until(() => seen.length === count)
+      seen.at(-1).write(`HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n${count}`)
+    }
+    t.match(await Promise.all(answers), [{ body: '1' }, { body: '2' }, { body: '3' }])
+    t.same([seen[1] === seen[0], seen[2] === seen[0]], [true, false])
+  },
+)
+
+const CONTINUE = 'HTTP/1.1 100 Continue\r\nServer: old\r\n\r\n'
+const HINTS = 'HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n'
+const FINAL = `HTTP/1.1 200 OK\r\nContent-Length: ${CONTINUE.length}\r\n\r\n${CONTINUE}`
+
+t.test('a 100 Continue is skipped before and after other interim answers', async (t) => {
+  const { proxy } = await proxyOver(t, 'http', (socket) => socket.write(CONTINUE + HINTS + CONTINUE + FINAL))
+  t.has(await proxy.get('/'), { status: 200, body: CONTINUE })
+})
+
+t.test('and wherever the reads cut it', async (t) => {
+  const sent = Buffer.from(CONTINUE + HINTS + CONTINUE + FINAL)
+  const passedBy = (size) => {
+    const filter = new ContinueFilter()
+    filter.expectHead()
+    return times(Math.ceil(sent.length / size), (at) =>
+      filter.pass(sent.subarray(at * size, (at + 1) * size)),
+    )
+  }
+  t.same(new Set(times(sent.length, (size) => passedBy(size + 1).join(''))), new Set([HINTS + FINAL]))
+})
+
+t.test('an interim head that never ends fails the fetch', async (t) => {
+  const { proxy } = await proxyOver(t, 'http', (socket) => socket.write(CONTINUE.trim().padEnd(70_000, 'x')))
+  t.equal((await proxy.get('/', PASS)).status, 502)
 })

@@ -2,10 +2,8 @@ import { connect, isIP } from 'node:net'
 import type { Logger } from 'pino'
 import { rawConnectTrouble } from '../../internals-probe.js'
 import { type Outbound, type OutboundListener, RawOutbound } from '../../node-internals.js'
+import { readBuffer } from '../../read-buffer.js'
 import type { SocketAddress } from '../socket-address.js'
-
-/** Every connection reads into it. */
-const readBuffer = Buffer.allocUnsafeSlow(64 * 1024)
 
 function connectSocket(address: SocketAddress, listener: OutboundListener): Outbound {
   const callback = (length: number) => {

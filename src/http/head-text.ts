@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http'
-import type { Fields } from '../http/fields.js'
+import type { Fields } from './fields.js'
 
 export function fieldLines(fields: Fields): string {
   let lines = ''
