@@ -95,6 +95,12 @@ export function readInto(pipe: Socket, buffer: Buffer, receive: Receiver): Socke
   return new Socket({ handle, onread } as SocketConstructorOpts)
 }
 
+/** The child's end of such a socket. */
+export function readFrom(fd: number, buffer: Buffer, receive: Receiver): Socket {
+  const onread = { buffer, callback: (length: number) => receive(buffer, length) }
+  return new Socket({ fd, onread } as SocketConstructorOpts)
+}
+
 /** Hands the kernel what it will take at once, without a stream's bookkeeping, and returns how much that was. Text is latin1. */
 export function writeNow(descriptor: number | undefined, bytes: Buffer | Buffer[] | string): number {
   if (descriptor === undefined) return 0

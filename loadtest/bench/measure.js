@@ -17,7 +17,10 @@ const WARM_UP_SECONDS = 2
 async function fillForBrowsers(server, pages) {
   const paths = Array.from({ length: pages }, (_, page) => catalogue(pages)(page)).values()
   const visitor = async () => {
-    for (const path of paths) await visit(server, path, { headers: browserHeaders })
+    for (const path of paths) {
+      const { status } = await visit(server, path, { headers: browserHeaders })
+      if (status !== 200) throw new Error(`${path} got ${status} while filling the store`)
+    }
   }
   await Promise.all(Array.from({ length: 25 }, visitor))
 }

@@ -8,7 +8,7 @@ import { type Fields, field, without, withoutLength } from '../http/fields.js'
 import { isFailure } from '../http/status.js'
 import { withoutPluginHeaders } from '../policy/plugin-signature.js'
 import type { CacheRequest } from '../policy/request.js'
-import type { Page } from '../store/page.js'
+import type { Held } from '../store/store.js'
 import { type CacheStatus, cacheStatusText } from './cache-status.js'
 
 /** An answer, complete but for Connection, whichever way it leaves. */
@@ -19,7 +19,7 @@ export interface Answer {
   body: Buffer | Reader
   cacheStatus: CacheStatus
   /** The page whose memory the body is. */
-  page?: Page
+  page?: Held
   /** The origin's end of a connection that has switched protocols. */
   tunnel?: Duplex
 }

@@ -1,41 +1,64 @@
-// When memory is full, a page from the disk is sent without being kept, and without a flight.
+// When memory is full, a fresh page from the disk is sent without being kept, and without a flight.
 import type { Loan } from '../herd/coordinator.js'
-import { purgedSince } from '../herd/purge.js'
-import { haveSameBase } from '../policy/key.js'
 import type { CacheRequest } from '../policy/request.js'
-import { isKeyOf } from '../policy/vary.js'
-import { pageOnLoan } from '../store/copies.js'
-import type { Page } from '../store/page.js'
-import { isFreshAt, type Miss } from './lookup.js'
+import { LentPage } from '../store/forms.js'
+import { phpMsOf } from './demand.js'
+import { isFreshAt, type Miss, suitsVisitor } from './lookup.js'
 import { codingsFor } from './page-answer.js'
-import { hasRoomFor, isWorthKeeping, noteRecall } from './recall.js'
+import { hasRoomFor } from './recall.js'
 import type { Site } from './site.js'
 
-/** A page that is asked for again while it is being read is worth keeping, so a crowd shares a flight. */
-export function mayBorrow(site: Site, { url }: CacheRequest, { kind, held, notBefore }: Miss): boolean {
-  if (!site.config.cache.directory || kind !== 'fetch' || held || notBefore > -Infinity) return false
-  return site.store.isFull && !isWorthKeeping(site, url) && !site.borrowed.has(url)
+/** The page is fresh at `now`, and has been counted as a hit. Its bytes last only until this returns. */
+export type OnBorrowed = (page: LentPage | undefined, now: number) => void
+
+function pageIn(
+  site: Site,
+  request: CacheRequest,
+  key: string,
+  loan: Loan,
+  now: number,
+): LentPage | undefined {
+  const page = hasRoomFor(site, loan) && LentPage.in(loan, site.store.policy.digest, key, now)
+  return page && isFreshAt(page, now) && suitsVisitor(site, request, page) ? page : undefined
 }
 
-function freshPageIn(site: Site, request: CacheRequest, loan: Loan): Page | undefined {
-  if (!hasRoomFor(site, loan)) return undefined
-  const now = site.clock.now()
-  const page = pageOnLoan(loan, site.store.policy, now, request)
-  if (!page || !haveSameBase(page.key, request.key) || !isFreshAt(page, now)) return undefined
-  if (isKeyOf(request, page.key)) page.demand = noteRecall(site, page, request.url)
-  return page
+function count(
+  { tally, ranking, recalls, store }: Site,
+  url: string,
+  row: number,
+  page: LentPage,
+  now: number,
+) {
+  tally.hit('hit', phpMsOf(page))
+  // It would only push another URL out of the ranking, and leave before it is asked for again.
+  if (!ranking.isFull || recalls.isKnown(row))
+    ranking.count(ranking.ofShared(url, page.buildMs, now), now, false)
+  recalls.note(row, page.storedBytes, store.maxBytes)
 }
 
-/** Resolves with a fresh page, perhaps of another variant. Its body lasts only until the microtasks have run. */
-export async function borrow(site: Site, request: CacheRequest, { id }: Miss): Promise<Page | undefined> {
+/** False if the disk has not been asked. Otherwise it calls back, later. */
+export function borrow(site: Site, request: CacheRequest, miss: Miss, onBorrowed: OnBorrowed): boolean {
+  const { config, store, recalls, flights, tally } = site
+  if (!config.cache.directory || miss.kind !== 'fetch' || miss.held || miss.notBefore > -Infinity)
+    return false
+  if (!store.isFull || miss.key.vary.length > 0 || request.rules !== store.policy.rules) return false
   const { url, address } = request
-  const since = site.flights.purges.end
+  const row = recalls.rowFor(url)
+  // A page that is asked for again while it is being read is worth keeping too, so a crowd shares a flight.
+  if (recalls.isWorthKeeping(row, store.maxBytes) || recalls.isBeingRead(row)) return false
+  const since = flights.purges.end
   const takesGzip = codingsFor(request).includes('gzip')
-  site.borrowed.add(url)
-  site.tally.waiters++
-  const loan = await site.coordinator.lend?.({ key: id, address, site: site.config.name, takesGzip })
-  site.tally.waiters--
-  site.borrowed.delete(url)
-  const page = loan && freshPageIn(site, request, loan)
-  return page && !purgedSince(since, page) ? page : undefined
+  const isAsked = site.coordinator.lend?.({ key: miss.id, address, site: config.name, takesGzip }, (loan) => {
+    tally.waiters--
+    recalls.setBeingRead(row, false)
+    const now = site.clock.now()
+    // A loan does not bring its tags, so any purge in these moments is left to a flight.
+    const page = loan && !since.next ? pageIn(site, request, miss.id, loan, now) : undefined
+    if (page) count(site, url, row, page, now)
+    onBorrowed(page, now)
+  })
+  if (!isAsked) return false
+  tally.waiters++
+  recalls.setBeingRead(row, true)
+  return true
 }

@@ -4,8 +4,6 @@ import type { Upload } from '../http/upload.js'
 /** What only the client's connection can tell of a request. */
 export interface Client {
   upload?: Upload
-  /** Whether it writes an answer as soon as it has it, and itself copies what is left of a body that is lent. */
-  borrows?: boolean
   onInterim?(status: number, headers: Fields): void
   /** Calls back once, at once if need be, when the client stops waiting. A later listener replaces an earlier. */
   onLeave(listener: () => void): void

@@ -3,7 +3,6 @@ import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
 import { memoryShares } from '../config/shares.js'
 import { Budget } from '../herd/budget.js'
-import { BusySet } from '../herd/busy-map.js'
 import type { WallClock } from '../herd/clock.js'
 import type { Coordinator } from '../herd/coordinator.js'
 import { Flights } from '../herd/flights.js'
@@ -15,6 +14,7 @@ import { Meter } from '../monitor/meter.js'
 import { type OpenTransport, Origin } from '../origin/origin.js'
 import { Outage } from '../origin/outage.js'
 import { Ranking } from '../store/ranking.js'
+import { Recalls } from '../store/recalls.js'
 import type { Store } from '../store/store.js'
 import { HitForPass } from './hit-for-pass.js'
 import { MissingFiles } from './missing-files.js'
@@ -65,10 +65,10 @@ export function createSite(config: Config, store: Store, services: SiteServices)
     missingFiles: new MissingFiles(),
     store,
     ranking: new Ranking(memory.ranking),
+    recalls: new Recalls(memory.recalls),
     origin: new Origin(config.origin, { slots: meter, meter, clock, log, onOutcome, openTransport }),
     outage: new Outage(() => slots.slowStart()),
     flights: new Flights(coordinator),
-    borrowed: new BusySet(),
     fileLoads: new Map(),
     hitForPass: new HitForPass(),
     recent: new RecentChanges(),

@@ -22,7 +22,8 @@ function hasLeft(client: Client): boolean {
 }
 
 /** What a hit on a page spares PHP. */
-export const phpMsOf = ({ isStatic, buildMs }: Page): number => (isStatic ? 0 : buildMs)
+export const phpMsOf = ({ isStatic, buildMs }: Pick<Page, 'isStatic' | 'buildMs'>): number =>
+  isStatic ? 0 : buildMs
 
 export function countHit({ ranking, tally }: Site, { kind, page }: Hit, now: number): void {
   page.demand = ranking.count(page.demand ?? ranking.ofPage(page, now), now, false)

@@ -23,7 +23,7 @@ function answerNow(site: Site, request: CacheRequest, fill: Fill, delivery: Deli
   const now = site.clock.now()
   const lifetime = verdict.kind === 'share' && !unsharedReason ? verdict.lifetime : undefined
   const fits = !fill.isTooLarge
-  const stored = !unsharedReason && (body.state === 'arriving' ? fits : fill.isStored)
+  const stored = !unsharedReason && fill.isStored
   const cacheStatus: CacheStatus = {
     outcome: first ? 'miss' : 'collapsed',
     parameters: `${forwarded(forward, fill.wireStatus, !first)}${first && stored ? '; stored' : ''}`,

@@ -10,10 +10,11 @@ import { endsDocument, isIncompleteHtml } from '../policy/document.js'
 import { withoutCartToken } from '../policy/empty-cart.js'
 import { type CacheKey, detachedKey } from '../policy/key.js'
 import { isSupplied, judgeResponse, needsWholeHtml, type Verdict } from '../policy/lifetime.js'
+import { pageReportOf } from '../policy/plugin-report.js'
 import { mayHavePlugin } from '../policy/plugin-signature.js'
 import { pluginTagsOf } from '../policy/plugin-tags.js'
 import type { CacheRequest } from '../policy/request.js'
-import { mayTransform, recoded, splitWithheld } from '../policy/stored.js'
+import { isStaticFile, mayTransform, recoded, splitWithheld } from '../policy/stored.js'
 import { tagsOf } from '../policy/tags.js'
 import { keyOfResponse, varyNames } from '../policy/vary.js'
 import { copyOf } from '../store/copies.js'
@@ -51,6 +52,7 @@ export class Fill {
   readonly needsWholeHtml: boolean = false
   readonly #site: Site
   #statedLength = 0
+  #isRefused = false
   #isLeftToPrimary = false
   #collected: Promise<readonly Buffer[] | KeepingEnd> | undefined
   headers: Fields
@@ -89,6 +91,14 @@ export class Fill {
     return this.response.receivedAt - this.response.delay
   }
 
+  get isStatic(): boolean {
+    return isStaticFile(this.response.status, this.headers)
+  }
+
+  get suitsBuyers(): boolean {
+    return pageReportOf(this.headers)?.suitsBuyers === true
+  }
+
   get isEncoded(): boolean {
     return field(this.headers, 'content-encoding') !== undefined
   }
@@ -115,7 +125,8 @@ export class Fill {
       let reserved = 0
       this.body.keep({
         admit: (bytes) => {
-          if (this.isTooLarge || !store.hasRoom(this.body.size, bytes)) return false
+          this.#isRefused = this.isTooLarge || !store.hasRoom(this.body.size, bytes)
+          if (this.#isRefused) return false
           store.reserve(bytes)
           reserved += bytes
           return true
@@ -161,8 +172,12 @@ export class Fill {
     }
   }
 
+  /** While its body is arriving, this says whether it will be, as far as can be told. */
   get isStored(): boolean {
-    return this.#isLeftToPrimary || this.page?.checked !== undefined
+    const { state, size } = this.body
+    if (state !== 'arriving') return this.#isLeftToPrimary || this.page?.checked !== undefined
+    const length = Math.max(size, this.#statedLength)
+    return !this.#isRefused && !this.isTooLarge && this.#site.store.hasRoom(length, length - size)
   }
 
   /** Only the worker that holds a page can rebuild it once more after a purge (rule 18), or replace its old copy. */

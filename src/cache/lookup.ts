@@ -10,6 +10,7 @@ import { omitsSomething } from '../policy/shared-fetch.js'
 import { pathOf } from '../policy/target.js'
 import { isKeyOf, variantKey } from '../policy/vary.js'
 import { isForFile } from '../policy/work.js'
+import type { LentPage } from '../store/forms.js'
 import type { Page } from '../store/page.js'
 import { type FromRoot, lookupFile, untilFileMayAppear } from './files.js'
 import type { Site } from './site.js'
@@ -67,6 +68,15 @@ export function browsesShared({ clock, plugin }: Site, request: CacheRequest): b
   return isPlainBuyer(request, clock.wall()) && !plugin.shopPageAt(request)
 }
 
+/** A visitor with cookies may have only some of what is fetched for everyone. */
+export function suitsVisitor(
+  site: Site,
+  request: CacheRequest,
+  page: Pick<Page, 'isStatic' | 'suitsBuyers'>,
+): boolean {
+  return !request.bypass || page.isStatic || (page.suitsBuyers && browsesShared(site, request))
+}
+
 function variantFor(pages: readonly Page[], request: CacheRequest): Page | undefined {
   for (const page of pages) if (isKeyOf(request, page.key)) return page
   return undefined
@@ -96,13 +106,9 @@ export function lookup(
   // Only a fresh copy shows that the page does not suit buyers.
   const isBuyer =
     bypass !== undefined &&
-    (!held || held.report?.suitsBuyers || !isFreshAt(held, now)) &&
+    (!held || held.suitsBuyers || !isFreshAt(held, now)) &&
     browsesShared(site, request)
-  if (
-    held &&
-    (mayBeServed(request, held) || (isBuyer && held.report?.suitsBuyers)) &&
-    held.sentAt >= notBefore
-  ) {
+  if (held && (mayBeServed(request, held) || (isBuyer && held.suitsBuyers)) && held.sentAt >= notBefore) {
     const { expiry, buildMs } = held
     const beta = site.config.cache.earlyRefresh
     const reuse = decideReuse(expiry, now, buildMs, beta, site.clock)
@@ -157,7 +163,7 @@ export function mayCover({ clock }: Site, page: Page | undefined, failure: Failu
   return page !== undefined && coversFailure(page.expiry, clock.now(), failure.responded)
 }
 
-export const isFreshAt = ({ expiry }: Page, at: number): boolean => at < expiry.freshUntil
+export const isFreshAt = ({ expiry }: Page | LentPage, at: number): boolean => at < expiry.freshUntil
 
 /** Whether a page may be served while it is rebuilt, if not as fresh. */
 export const isServableAt = ({ expiry }: Page, at: number): boolean => at < expiry.staleUntil

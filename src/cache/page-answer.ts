@@ -2,9 +2,10 @@ import { acceptedCodings, type Coding } from '../http/conditional.js'
 import { type Fields, field } from '../http/fields.js'
 import type { CacheRequest } from '../policy/request.js'
 import { withOwnParameters } from '../policy/stored.js'
+import { LentPage } from '../store/forms.js'
 import type { Page } from '../store/page.js'
-import type { Rendition } from '../store/rendition.js'
-import { type Answer, finish, wholeAnswer } from './answer.js'
+import { ownCopy, type Rendition } from '../store/rendition.js'
+import { type Answer, EMPTY, finish, wholeAnswer } from './answer.js'
 import { type CacheStatus, forwarded } from './cache-status.js'
 import { isFreshAt, type Miss } from './lookup.js'
 
@@ -25,37 +26,55 @@ export function renditionFor(page: Page, request: CacheRequest): Rendition {
 export const ageOf = (bornAt: number, now: number): number => Math.max(0, Math.floor((now - bornAt) / 1000))
 
 /** Whole seconds of freshness left, ticking with Age. Negative once stale. */
-function ttlOf(page: Page, now: number): number {
+function ttlOf(page: Page | LentPage, now: number): number {
   const { bornAt, expiry } = page
   const left = Math.floor((expiry.freshUntil - bornAt) / 1000) - ageOf(bornAt, now)
   return isFreshAt(page, now) ? Math.max(0, left) : Math.min(-1, left)
 }
 
-const ageField = (page: Page, now: number) => ['Age', String(ageOf(page.bornAt, now))]
-const timed = ({ outcome, parameters, detail }: CacheStatus, page: Page, now: number): CacheStatus => ({
+const ageField = (page: Page | LentPage, now: number) => ['Age', String(ageOf(page.bornAt, now))]
+const timed = (
+  { outcome, parameters, detail }: CacheStatus,
+  page: Page | LentPage,
+  now: number,
+): CacheStatus => ({
   outcome,
   parameters: `${parameters}; ttl=${ttlOf(page, now)}`,
   detail,
 })
 
-export function pageAnswer(
-  page: Page,
+function answerWith(
+  page: Page | LentPage,
+  { headers, body }: Pick<Rendition, 'headers' | 'body'>,
   request: CacheRequest,
   cacheStatus: CacheStatus,
   now: number,
   withheld: Fields = [],
 ): Answer {
   const { status } = page
-  const { headers, body } = renditionFor(page, request)
   const all = withOwnParameters(request, status, headers).concat(withheld, ageField(page, now))
   const answer = wholeAnswer(request, status, all, body, timed(cacheStatus, page, now))
-  answer.page = page
+  answer.page = page instanceof LentPage ? { bytes: body.length } : page
   return answer
 }
 
-/** What `pageAnswer` adds to a rendition's own fields for a hit on the whole of it. */
-export function hitFields(page: Page, body: Buffer, now: number): Fields {
-  return finish(page.status, ageField(page, now), body.length, body, timed(hitStatus(page, now), page, now))
+export function pageAnswer(
+  page: Page,
+  request: CacheRequest,
+  cacheStatus: CacheStatus,
+  now: number,
+  withheld?: Fields,
+): Answer {
+  return answerWith(page, renditionFor(page, request), request, cacheStatus, now, withheld)
+}
+
+export function lentAnswer(page: LentPage, request: CacheRequest, now: number): Answer {
+  return answerWith(page, { headers: page.fields, body: ownCopy(page.body) }, request, HIT, now)
+}
+
+/** What those add to a rendition's own fields for a hit on the whole of it. */
+export function hitFields(page: Page | LentPage, length: number, now: number): Fields {
+  return finish(page.status, ageField(page, now), length, EMPTY, timed(hitStatus(page, now), page, now))
     .headers
 }
 
@@ -63,8 +82,8 @@ const HIT: CacheStatus = { outcome: 'hit', parameters: 'hit' }
 const STALE: CacheStatus = { outcome: 'stale', parameters: 'hit', detail: 'stale-while-revalidate' }
 const PURGED: CacheStatus = { outcome: 'stale', parameters: 'hit', detail: 'purge-grace' }
 
-export function hitStatus(page: Page, now: number): CacheStatus {
-  if (isFreshAt(page, now)) return HIT
+export function hitStatus(page: Page | LentPage, now: number): CacheStatus {
+  if (page instanceof LentPage || isFreshAt(page, now)) return HIT
   return (page.purgedAt ?? page.purgeDueAt) === undefined ? STALE : PURGED
 }
 

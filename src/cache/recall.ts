@@ -5,37 +5,20 @@ import type { CacheRequest } from '../policy/request.js'
 import { variantKey } from '../policy/vary.js'
 import { pageOf } from '../store/copies.js'
 import type { Page } from '../store/page.js'
-import type { Demand } from '../store/ranking.js'
 import { storedFor } from './lookup.js'
 import type { Site } from './site.js'
-
-/** The share of memory that other pages may have filled meanwhile, by how often in a row it has come back in time. */
-const SHARES_BY_RETURNS = [1 / 32, 1 / 8, 1 / 2]
-/** In a small memory, such a share would be less than a page or two. */
-const LEAST_BYTES = 256 * 1024
 
 export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 'bytes'>): boolean {
   const size = Math.min(bytes.length, maxBodyBytes)
   return store.hasRoom(size, size)
 }
 
-/**
- * Whether a page from the disk or the primary should displace one in memory. That costs as much as several more
- * reads, so it must come back far sooner than memory would have lost it, or else in time again and again.
- */
-export function isWorthKeeping({ ranking, store }: Site, url: string): boolean {
-  const demand = ranking.peek(url)
-  const share = SHARES_BY_RETURNS[demand?.returns ?? 0] ?? 1
-  const { maxBytes } = store.usage
-  const soon = Math.max(maxBytes * share, Math.min(maxBytes, LEAST_BYTES))
-  return demand !== undefined && ranking.recalledSince(demand) < soon
-}
-
-export function noteRecall({ ranking, store, clock }: Site, page: Page, url: string): Demand {
-  const demand = ranking.ofPage(page, clock.now(), url)
-  demand.returns = ranking.recalledSince(demand) < store.usage.maxBytes ? demand.returns + 1 : 0
-  ranking.recalled(demand, page.storedBytes)
-  return demand
+/** Notes that a page has come while memory is full, and says whether it should displace another. */
+export function isWorthKeeping({ recalls, store }: Site, url: string, page: Page): boolean {
+  const row = recalls.rowFor(url)
+  const isWorthIt = recalls.isWorthKeeping(row, store.maxBytes)
+  recalls.note(row, page.bytes, store.maxBytes)
+  return isWorthIt
 }
 
 /** The page in a copy, if it is a variant of `key` and this site may keep it. */

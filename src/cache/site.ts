@@ -1,7 +1,6 @@
 import type { Logger } from 'pino'
 import type { Config } from '../config/schema.js'
 import { Allocation, type Budget } from '../herd/budget.js'
-import type { BusySet } from '../herd/busy-map.js'
 import type { WallClock } from '../herd/clock.js'
 import type { Coordinator } from '../herd/coordinator.js'
 import type { Flights } from '../herd/flights.js'
@@ -13,6 +12,7 @@ import type { Outage } from '../origin/outage.js'
 import type { Rules } from '../policy/rules.js'
 import type { Page } from '../store/page.js'
 import type { Ranking } from '../store/ranking.js'
+import type { Recalls } from '../store/recalls.js'
 import type { Store } from '../store/store.js'
 import type { Fill } from './fill.js'
 import type { HitForPass } from './hit-for-pass.js'
@@ -35,6 +35,7 @@ export interface Site {
   readonly log: Logger
   readonly store: Store
   readonly ranking: Ranking
+  readonly recalls: Recalls
   readonly tally: Tally
   readonly meter: Meter
   readonly origin: Origin
@@ -45,8 +46,6 @@ export interface Site {
   readonly coordinator: Coordinator
   /** A flight brings a response from the origin, or a page from another member. */
   readonly flights: Flights<Fill | Page>
-  /** The URLs whose pages are being borrowed from the disk. */
-  readonly borrowed: BusySet<string>
   /** Files of the document root that are being read into the store. */
   readonly fileLoads: Map<string, Promise<Page | undefined>>
   readonly hitForPass: HitForPass

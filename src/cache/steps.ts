@@ -3,16 +3,14 @@
 import type { Failure } from '../herd/coordinator.js'
 import { Priority } from '../herd/priority.js'
 import { type Mark, purgedSince } from '../herd/purge.js'
-import { pageReportOf } from '../policy/plugin-report.js'
 import { isPurge } from '../policy/purge-request.js'
 import type { CacheRequest } from '../policy/request.js'
 import { anonymous, mustResend } from '../policy/shared-fetch.js'
-import { isStaticFile } from '../policy/stored.js'
 import { differsOnlyInAccept, isKeyOf } from '../policy/vary.js'
+import type { LentPage } from '../store/forms.js'
 import { Page } from '../store/page.js'
-import { ownCopy } from '../store/rendition.js'
 import { type Answer, errorAnswer } from './answer.js'
-import { borrow, mayBorrow } from './borrow.js'
+import { borrow } from './borrow.js'
 import { forwarded } from './cache-status.js'
 import type { Client } from './client.js'
 import { countAnswer, countHit } from './demand.js'
@@ -22,7 +20,6 @@ import { answerFromRoot } from './files.js'
 import { type Fill, INCOMPLETE_PAGE } from './fill.js'
 import { fillAnswer } from './fill-answer.js'
 import {
-  browsesShared,
   type Hit,
   isFreshAt,
   isServableAt,
@@ -31,9 +28,10 @@ import {
   type Miss,
   mayCover,
   storedFor,
+  suitsVisitor,
 } from './lookup.js'
 import { sendOwn } from './own-request.js'
-import { hitAnswer, pageAnswer, peerAnswer } from './page-answer.js'
+import { hitAnswer, lentAnswer, pageAnswer, peerAnswer } from './page-answer.js'
 import { joinFlight, learnFrom, type PageResult, refresh } from './page-flight.js'
 import { answerPurge } from './purge-endpoint.js'
 import { recall } from './recall.js'
@@ -50,8 +48,11 @@ interface Waited {
   first: boolean
 }
 
+/** Where a request stands when it comes to `respond`. A page that was lent has been counted. */
+export type Start = Lookup | { kind: 'lent'; answer: Answer } | { kind: 'not-lent'; miss: Miss }
+
 type Step =
-  | Lookup
+  | Start
   | { kind: 'purge' }
   /** The page that came may be shared, though perhaps not with this visitor. */
   | ({ kind: 'shared'; value: Fill | Page } & Waited)
@@ -89,18 +90,17 @@ export async function respond(
   site: Site,
   request: CacheRequest,
   client: Client,
-  found: Lookup,
+  found: Start,
 ): Promise<Answer> {
   const askedAt = site.clock.now()
   const run: Run = { site, request, client, askedAt, arrivedAt: site.flights.purges.end, waits: 0 }
   let step: Step = isPurge(request) ? { kind: 'purge' } : found
   const visits = step.kind === 'purge' ? 0 : 1
   site.tally.unanswered += visits
-  while (step.kind !== 'done') {
+  while (step.kind !== 'done' && step.kind !== 'lent') {
     try {
       const next = take(run, step)
       step = next instanceof Promise ? await next : next
-      if (step.kind === 'done' && !client.borrows) copyIfLent(step.answer)
     } catch (err) {
       site.log.error({ err }, 'request failed')
       step = refusal(run, 500, 'internal-error')
@@ -108,18 +108,11 @@ export async function respond(
   }
   site.tally.unanswered -= visits
   const { answer } = step
-  countAnswer(site, request, answer.cacheStatus, askedAt, client)
+  if (step.kind === 'done') countAnswer(site, request, answer.cacheStatus, askedAt, client)
   return answer
 }
 
-function copyIfLent(answer: Answer): void {
-  const term = answer.page?.lentFor
-  if (!term) return
-  term.check()
-  answer.body = ownCopy(answer.body as Buffer)
-}
-
-function take(run: Run, step: Exclude<Step, { kind: 'done' }>): Step | Promise<Step> {
+function take(run: Run, step: Exclude<Step, { kind: 'done' | 'lent' }>): Step | Promise<Step> {
   const { site, request, client } = run
   switch (step.kind) {
     case 'purge':
@@ -136,7 +129,9 @@ function take(run: Run, step: Exclude<Step, { kind: 'done' }>): Step | Promise<S
       return sendOwn(site, request, client, step).then(done)
     case 'wait':
     case 'fetch':
-      return mayBorrow(site, request, step) ? takeBorrowed(run, step) : waitForFlight(run, step)
+      return takeMiss(run, step)
+    case 'not-lent':
+      return storedFor(site, request) ? { kind: 'again' } : waitForFlight(run, step.miss)
     case 'validate':
       return validate(run, step)
     case 'shared':
@@ -164,22 +159,18 @@ function stepAfter(result: PageResult, miss: Miss, first: boolean): Step {
   return { kind: 'failed', failure: result.failure, own, miss, first }
 }
 
-function bringsStaticFile(result: PageResult): boolean {
-  if (result.kind !== 'shared') return false
-  const { value } = result
-  return value instanceof Page ? value.isStatic : isStaticFile(value.response.status, value.headers)
+/** What `respond` goes on with once the disk has answered. */
+export function afterLoan(request: CacheRequest, miss: Miss, page: LentPage | undefined, now: number): Start {
+  return page ? { kind: 'lent', answer: lentAnswer(page, request, now) } : { kind: 'not-lent', miss }
 }
 
-function bringsBuyersPage(result: PageResult): boolean {
-  if (result.kind !== 'shared') return false
-  const { value } = result
-  return (value instanceof Page ? value.report : pageReportOf(value.headers))?.suitsBuyers === true
-}
-
-async function takeBorrowed(run: Run, miss: Miss): Promise<Step> {
-  const page = await borrow(run.site, run.request, miss)
-  if (page) return stepFor(run, { kind: 'shared', value: page }, miss, false)
-  return storedFor(run.site, run.request) ? { kind: 'again' } : waitForFlight(run, miss)
+function takeMiss(run: Run, miss: Miss): Promise<Step> {
+  const { site, request } = run
+  if (!site.config.cache.directory) return waitForFlight(run, miss)
+  return new Promise((resolve) => {
+    if (!borrow(site, request, miss, (page, now) => resolve(afterLoan(request, miss, page, now))))
+      resolve(waitForFlight(run, miss))
+  })
 }
 
 async function waitForFlight(run: Run, miss: Miss): Promise<Step> {
@@ -194,15 +185,10 @@ async function waitForFlight(run: Run, miss: Miss): Promise<Step> {
     priority: Priority.normal,
     onInterim: client.onInterim,
   }))
-  return stepFor(run, await awaitFlight(site, request, client, id, waiter), miss, waiter.first)
-}
-
-/** A visitor with cookies may have only some of what is shared. */
-function stepFor({ site, request }: Run, result: PageResult, miss: Miss, first: boolean): Step {
-  const { bypass } = request
-  if (bypass && !bringsStaticFile(result) && !(bringsBuyersPage(result) && browsesShared(site, request)))
+  const result = await awaitFlight(site, request, client, id, waiter)
+  if (bypass && !(result.kind === 'shared' && suitsVisitor(site, request, result.value)))
     return { kind: 'pass', reason: bypass.reason }
-  return stepAfter(result, miss, first)
+  return stepAfter(result, miss, waiter.first)
 }
 
 /** A `no-cache` copy is confirmed for one visitor at a time (rule 4). */
@@ -239,7 +225,7 @@ function takeShared(
       (value.key.vary.length > miss.key.vary.length && !isServableAt(value, now))
     )
       return { kind: 'again', learnedVary: value.varyNames }
-    if (!value.demand) site.ranking.ofPage(value, now)
+    site.ranking.ofPage(value, now)
     if (!isFreshAt(value, now)) refresh(site, value, { request })
     return done(peerAnswer(value, request, miss, run.askedAt, now))
   }

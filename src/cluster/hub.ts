@@ -8,10 +8,10 @@ import {
   type ClaimRequest,
   type Coordinator,
   type Copy,
-  type Loan,
   type LoanRequest,
   MAX_PARALLEL_BUILDS,
   notTried,
+  type OnLoan,
   type Result,
   type Turn,
 } from '../herd/coordinator.js'
@@ -94,8 +94,8 @@ export class Hub implements Coordinator {
     return { turn: promise, start: () => this.#start(entry), end: (result) => this.#end(entry, result) }
   }
 
-  lend(request: LoanRequest): Promise<Loan | undefined> | undefined {
-    return this.#backing?.lend?.(request)
+  lend(request: LoanRequest, onLoan: OnLoan): boolean {
+    return this.#backing?.lend?.(request, onLoan) ?? false
   }
 
   purge(purge: Purge): Promise<number> {

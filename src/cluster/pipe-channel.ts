@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
 import { DefaultSerializer, deserialize } from 'node:v8'
 import type { Channel } from './channel.js'
+import { FrameSplitter, LENGTH_BYTES } from './frames.js'
 
-const LENGTH_BYTES = 4
 const NO_LENGTH = Buffer.alloc(LENGTH_BYTES)
 
 /** Gives a socket that reads into `buffer`. The bytes that `receive` is given are only valid during the call. */
@@ -15,14 +15,14 @@ type Open = (buffer: Buffer, receive: (bytes: Buffer, length: number) => void) =
  */
 export class PipeChannel extends EventEmitter implements Channel {
   readonly #socket: Socket
-  readonly #length = Buffer.alloc(LENGTH_BYTES)
-  /** The next message's length, or the message. */
-  #part = this.#length
-  #filled = 0
 
   constructor(open: Open) {
     super()
-    this.#socket = open(Buffer.allocUnsafeSlow(64 * 1024), (bytes, length) => this.#receive(bytes, length))
+    const frames = new FrameSplitter((bytes, start, end, isOwn) =>
+      // A message's buffers are views of the bytes that it is read from.
+      this.emit('message', deserialize(isOwn ? bytes : Buffer.from(bytes.subarray(start, end)))),
+    )
+    this.#socket = open(Buffer.allocUnsafeSlow(64 * 1024), (bytes, length) => frames.take(bytes, length))
     // It breaks only as the other process ends, which is dealt with elsewhere.
     this.#socket.on('error', () => {})
   }
@@ -43,17 +43,4 @@ export class PipeChannel extends EventEmitter implements Channel {
   }
 
   readonly #flush = (): void => this.#socket.uncork()
-
-  #receive(bytes: Buffer, length: number): void {
-    for (let at = 0; at < length; ) {
-      const part = this.#part
-      const copied = bytes.copy(part, this.#filled, at, length)
-      at += copied
-      this.#filled += copied
-      if (this.#filled < part.length) return
-      this.#filled = 0
-      this.#part = part === this.#length ? Buffer.allocUnsafe(part.readUInt32BE()) : this.#length
-      if (part !== this.#length) this.emit('message', deserialize(part))
-    }
-  }
 }

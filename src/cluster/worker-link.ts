@@ -4,8 +4,8 @@ import type {
   Claim,
   ClaimRequest,
   Coordinator,
-  Loan,
   LoanRequest,
+  OnLoan,
   Result,
   Turn,
 } from '../herd/coordinator.js'
@@ -89,8 +89,9 @@ export class WorkerLink implements Coordinator {
     }
   }
 
-  lend(request: LoanRequest): Promise<Loan | undefined> {
-    return this.#borrower.ask(request)
+  lend(request: LoanRequest, onLoan: OnLoan): boolean {
+    this.#borrower.ask(request, onLoan)
+    return true
   }
 
   purge(purge: Purge): Promise<number> {

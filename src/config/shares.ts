@@ -2,6 +2,8 @@ import { availableParallelism } from 'node:os'
 import type { Config } from './schema.js'
 
 const RANKING_SHARE = 1 / 16
+/** Of that. It gives about as many rows as the ranking has. */
+const RECALLS_SHARE = 1 / 12
 const LEAST_RANKING_BYTES = 4096
 /** With less, the bodies that are on their way would set off one full collection after another. */
 const LEAST_GARBAGE_BYTES = { all: 16 * 2 ** 20, each: 12 * 2 ** 20, frugal: 5 * 2 ** 20 }
@@ -36,6 +38,8 @@ interface MemoryShares {
   body: number
   /** For each site in each worker. */
   ranking: number
+  /** Likewise, for knowing which pages have lately come from the disk. */
+  recalls: number
   /** Likewise, for answers that are read ahead of slow clients. It comes on top of the others. */
   readAhead: number
   /** For each process's buffers that await collection. It too comes on top. */
@@ -48,11 +52,13 @@ export function memoryShares(config: Config): MemoryShares {
   const each = maxMemory / workerCount(config)
   const pages = maxMemory * (1 - RANKING_SHARE)
   const sites = config.sites?.length ?? 1
+  const demand = (each * RANKING_SHARE) / sites
   return {
     pages,
     newPages: (pages * NEW_PAGES_SHARE) / workerCount(config),
     body: Math.min(maxPageSize, pages / 2),
-    ranking: Math.max(LEAST_RANKING_BYTES, (each * RANKING_SHARE) / sites),
+    ranking: Math.max(LEAST_RANKING_BYTES, demand * (1 - RECALLS_SHARE)),
+    recalls: demand * RECALLS_SHARE,
     readAhead: each / 2 / Math.min(sites, MAX_SITES_READING_AHEAD),
     garbage: Math.max(
       LEAST_GARBAGE_BYTES[isFrugal(config) ? 'frugal' : 'each'],

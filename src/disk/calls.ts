@@ -1,10 +1,11 @@
 import type { Copy } from '../herd/coordinator.js'
 import type { Purge } from '../herd/purge.js'
 import type { Hosted } from '../policy/host-table.js'
+import type { Offer } from '../store/forms.js'
 import type { Variant } from '../store/variants.js'
 
 export const TOPIC = 'disk'
-/** In the database's process: where each batch of `Wanted` comes as a line of JSON, and where the replies go. */
+/** In the database's process: where each batch of `Wanted` comes as a frame of JSON, and where the replies go. */
 export const REQUEST_DESCRIPTOR = 4
 export const REPLY_DESCRIPTOR = 5
 
@@ -14,11 +15,12 @@ export interface Saved extends Omit<Copy, 'age' | 'keepFor' | 'purgedAgo'> {
   until: number
   /** It is never stored. */
   purgedAt?: number
+  offer?: Offer
 }
 
 /** What is known of a page without reading it. */
-export interface Entry extends Omit<Saved, 'bytes' | 'site' | 'compressible' | 'compressed'> {
-  /** Of the page and its compressed form together, and of the page, which comes first. */
+export interface Entry extends Omit<Saved, 'bytes' | 'site' | 'compressible' | 'compressed' | 'offer'> {
+  /** Of its forms together, and of the plain one, which comes first. */
   size: number
   pageSize: number
 }

@@ -1,8 +1,11 @@
 // The program that holds the database. LMDB waits for the disk, and a damaged file or a full disk can end its
 // process with a signal, so it is kept out of those that answer visitors.
-import { Socket } from 'node:net'
+
 import { type Channel, connect } from '../cluster/channel.js'
+import { FrameSplitter } from '../cluster/frames.js'
 import { tuneHeap } from '../heap.js'
+import { readFrom } from '../node-internals.js'
+import { readBuffer } from '../read-buffer.js'
 import { type DatabaseCalls, type ProxyCalls, REQUEST_DESCRIPTOR, TOPIC, type Wanted } from './calls.js'
 import { Database } from './database.js'
 import { ReplyWriter } from './replies.js'
@@ -26,20 +29,16 @@ function limitMemory(): void {
   unmappedBytes = process.memoryUsage.rss()
 }
 
-let unread = ''
-
-function takeRequests(text: string): void {
-  unread += text
-  if (!text.endsWith('\n')) return
+const requests = new FrameSplitter((bytes, start, end) => {
   try {
-    for (const wanted of JSON.parse(unread) as Wanted[]) database.read(wanted, replies)
+    for (const wanted of JSON.parse(bytes.toString('utf8', start, end)) as Wanted[])
+      database.read(wanted, replies)
     replies.flush()
     limitMemory()
   } catch (error) {
     proxy.cannotRead(error)
   }
-  unread = ''
-}
+})
 
 const calls: DatabaseCalls = {
   open(opening) {
@@ -62,8 +61,7 @@ process.umask(0o077)
 // These reach the whole process group, and the proxy still has pages to write when they do.
 for (const signal of ['SIGINT', 'SIGHUP', 'SIGTERM']) process.on(signal, () => {})
 process.on('disconnect', () => process.exit())
-new Socket({ fd: REQUEST_DESCRIPTOR })
-  .setEncoding('utf8')
-  .on('data', takeRequests)
-  .on('error', () => process.exit())
+readFrom(REQUEST_DESCRIPTOR, readBuffer, (bytes, length) => requests.take(bytes, length)).on('error', () =>
+  process.exit(),
+)
 const proxy = connect<ProxyCalls>(process as Channel, TOPIC, calls, ['used', 'cannotRead'])

@@ -4,6 +4,7 @@ import type { Purge } from '../herd/purge.js'
 import { HostTable, hostnameIn } from '../policy/host-table.js'
 import { urlOf } from '../policy/key.js'
 import { unseal } from '../store/envelope.js'
+import { gzipForm, payloadOf, plainForm } from '../store/forms.js'
 import type { PageRecord } from '../store/record.js'
 import { displaces, MAX_VARIANTS } from '../store/variants.js'
 import type {
@@ -180,7 +181,8 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
   }
 
   #described(row: Row): FoundPage | undefined {
-    const page = unseal<PageRecord>(this.#tables.bytesOf(row).subarray(0, row.entry.pageSize), Infinity)
+    const payload = payloadOf(this.#tables.bytesOf(row).subarray(0, row.entry.pageSize))
+    const page = payload && unseal<PageRecord>(payload, Infinity)
     return page && { url: urlOf(page.facts.key), bytes: page.body.length, at: row.entry.at }
   }
 
@@ -204,10 +206,11 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
   }
 
   #add(page: Saved, room: number, usefulAt: number | undefined): void {
-    const { id, address, tags, volatile, keys, variesOn, isError, at, until, compressed } = page
+    const { id, address, tags, volatile, keys, variesOn, isError, at, until, compressed, offer } = page
     const partition = this.#partitionOf(page)
     if (!partition || !this.#removeReplaced(page)) return
-    const bytes = compressed ? Buffer.concat([page.bytes, compressed]) : page.bytes
+    const plain = plainForm(page.bytes, offer)
+    const bytes = compressed ? Buffer.concat([plain, gzipForm(compressed, offer)]) : plain
     const entry = {
       id,
       address,
@@ -219,7 +222,7 @@ export class Database implements Omit<DatabaseCalls, 'open'> {
       at,
       until,
       size: bytes.length,
-      pageSize: page.bytes.length,
+      pageSize: plain.length,
     }
     this.#eviction.shrinkTo(room - costOf(entry), usefulAt)
     this.#ledger.add(partition, entry, bytes)

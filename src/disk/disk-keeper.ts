@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import type { Logger } from 'pino'
 import type { WallClock } from '../herd/clock.js'
 import type { Purge } from '../herd/purge.js'
+import { offerOf } from '../store/copies.js'
 import type { SiteStores } from '../store/site-stores.js'
 import type { CacheDirectory } from './cache-directory.js'
 import type { DiskSettings } from './calls.js'
@@ -35,6 +36,7 @@ export class DiskKeeper {
   readonly #clock: WallClock
   readonly #log: Logger
   #settings!: DiskSettings
+  #stores!: SiteStores
   #trusted = true
   /** A directory that was never opened keeps its pages until a purge needs them gone. */
   #mayDiscard = false
@@ -67,11 +69,12 @@ export class DiskKeeper {
     this.disk?.configure(settings)
   }
 
-  /** `stores` judge the pages of version 1. */
+  /** `stores` judge the pages that are written. */
   start(stores: SiteStores): Promise<void> {
+    this.#stores = stores
     this.#timer = setInterval(() => this.#checkSoon(), CHECK_EVERY_MS).unref()
     return this.#step(async () => {
-      if (this.#trusted) await this.#load(stores).catch((error) => this.distrust(error))
+      if (this.#trusted) await this.#load().catch((error) => this.distrust(error))
     })
   }
 
@@ -110,7 +113,7 @@ export class DiskKeeper {
     return done
   }
 
-  async #load(stores: SiteStores): Promise<void> {
+  async #load(): Promise<void> {
     const { path } = this.#directory
     const isOld = await claimVersion1(this.#directory)
     const disk = await this.#open().catch(async (err) => {
@@ -122,7 +125,7 @@ export class DiskKeeper {
     this.disk = disk
     if (isOld) {
       this.#log.info('converting the pages in cache.directory')
-      const counts = await migrateVersion1(path, disk, stores, this.#clock)
+      const counts = await migrateVersion1(path, disk, this.#stores, this.#clock)
       await this.#directory.sync()
       this.#log.info(counts, 'converted the pages in cache.directory')
     }
@@ -139,6 +142,10 @@ export class DiskKeeper {
       settings,
       clock: this.#clock,
       log: this.#log,
+      offerOf: (copy) => {
+        const policy = this.#stores.at(copy.address)?.policy
+        return policy && offerOf(copy, policy, this.#clock)
+      },
       onFailure: (error) => this.disk === disk && this.distrust(error),
     })
     await unlessHung(disk.open()).catch(async (error) => {

@@ -1,8 +1,9 @@
 import type { Logger } from 'pino'
 import type { WallClock } from '../herd/clock.js'
-import type { BackingStore, ClaimRequest, Copy, Loan, LoanRequest } from '../herd/coordinator.js'
+import type { BackingStore, ClaimRequest, Copy, LoanRequest, OnLoan } from '../herd/coordinator.js'
 import { type Mark, type Purge, PurgeLog, purgedSince } from '../herd/purge.js'
 import { HostTable, hostnameIn } from '../policy/host-table.js'
+import { type Offer, payloadOf } from '../store/forms.js'
 import { ownCopy } from '../store/rendition.js'
 import type {
   DiskSettings,
@@ -29,15 +30,19 @@ interface DiskParts {
   settings: DiskSettings
   clock: WallClock
   log: Logger
+  offerOf(copy: Copy): Offer | undefined
   /** The database can no longer be relied on to lose the pages that are purged. */
   onFailure(error: unknown): void
 }
 
 /** Here and below the fields are named, since spreading them is slow. */
-function savedIn({ entry, page, compressed: zipped }: Found, site: string): Saved {
-  const { id, address, tags, volatile, keys, at, until, purgedAt } = entryIn(entry)
-  const [bytes, compressed] = [ownCopy(page), zipped && ownCopy(zipped)]
-  return { id, site, address, tags, volatile, keys, at, until, purgedAt, bytes, compressed }
+function savedIn(found: Found, site: string): Saved | undefined {
+  const [bytes, compressed] = [found.page, found.compressed].map((form) => {
+    const payload = form && payloadOf(form)
+    return payload && ownCopy(payload)
+  })
+  const { id, address, tags, volatile, keys, at, until, purgedAt } = entryIn(found.entry)
+  return bytes && { id, site, address, tags, volatile, keys, at, until, purgedAt, bytes, compressed }
 }
 
 /** The pages in `cache.directory`, as a store behind those in memory. */
@@ -85,25 +90,24 @@ export class Disk implements BackingStore {
   get(request: ClaimRequest): Copy | undefined | Promise<Copy | undefined> {
     const { key, address, have } = request
     const unwritten = this.#writes.latest(address, key)
-    if (unwritten) return this.#offer(unwritten, have)
+    if (unwritten) return this.#copyOf(unwritten, have)
     const site = this.#sites.find(hostnameIn(address))?.name
-    if (site === undefined) return undefined
+    if (site === undefined || this.#reads.isStalled) return undefined
     return new Promise((resolve) =>
       this.#find([key, address, 'both', site, have ?? []], (found) => {
         // Another worker's build may have ended meanwhile.
         const latest = this.#writes.latest(address, key) ?? (found && savedIn(found, site))
-        resolve(latest && this.#offer(latest, have))
+        resolve(latest && this.#copyOf(latest, have))
       }),
     )
   }
 
-  lend({ key, address, site, takesGzip }: LoanRequest): Promise<Loan | undefined> | undefined {
-    if (this.#writes.has(address)) return undefined
-    return new Promise((resolve) =>
-      this.#find([key, address, takesGzip ? 'compressed' : 'plain', site], (found) =>
-        resolve(found && { bytes: found.page, age: this.#ageOf(found), term: found.term }),
-      ),
+  lend({ key, address, site, takesGzip }: LoanRequest, onLoan: OnLoan): boolean {
+    if (this.#reads.isStalled || this.#writes.has(address)) return false
+    this.#find([key, address, takesGzip ? 'compressed' : 'plain', site], (found) =>
+      onLoan(found && { bytes: found.page, age: this.#ageOf(found), term: found.term }),
     )
+    return true
   }
 
   put(copy: Copy): void {
@@ -179,10 +183,25 @@ export class Disk implements BackingStore {
     const { id, site, address, tags, volatile, keys, variesOn, isError, bytes, compressible } = copy
     const time = this.#time
     const [at, until] = [time - copy.age, time + copy.keepFor]
-    return { id, site, address, tags, volatile, keys, variesOn, isError, at, until, bytes, compressible }
+    const offer = this.#parts.offerOf(copy)
+    return {
+      id,
+      site,
+      address,
+      tags,
+      volatile,
+      keys,
+      variesOn,
+      isError,
+      at,
+      until,
+      bytes,
+      compressible,
+      offer,
+    }
   }
 
-  #offer(page: Saved, have: string[] | undefined): Copy | undefined {
+  #copyOf(page: Saved, have: string[] | undefined): Copy | undefined {
     const { id, site, address, tags, volatile, keys, bytes, compressed } = page
     if (have?.includes(id)) return undefined
     const age = this.#ageOf(page)

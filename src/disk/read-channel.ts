@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net'
+import { FrameSplitter, frameOf } from '../cluster/frames.js'
+import { LoanTerm } from '../herd/loan-term.js'
 import { readInto } from '../node-internals.js'
 import type { Wanted } from './calls.js'
 import type { OnReply } from './read-queue.js'
-import { type Found, REPLY_BYTES, ReplyReader } from './replies.js'
+import { Found, REPLY_BYTES } from './replies.js'
 
 interface Batch {
   left: number
@@ -19,10 +21,17 @@ export class ReadChannel {
   #closedBy: { cause: unknown } | undefined
 
   constructor(requests: Socket, replies: Socket) {
-    const reader = new ReplyReader((found) => this.#reply(found))
+    let term: LoanTerm
+    const frames = new FrameSplitter((bytes, start, end) =>
+      this.#reply(end > start ? new Found(bytes, start, end, term) : undefined),
+    )
     const buffer = Buffer.allocUnsafeSlow(REPLY_BYTES)
     this.#requests = requests
-    this.#replies = readInto(replies, buffer, (bytes, length) => reader.take(bytes, length))
+    this.#replies = readInto(replies, buffer, (bytes, length) => {
+      term = new LoanTerm()
+      frames.take(bytes, length)
+      term.end()
+    })
     // They break only as the process ends, which its owner hears of.
     for (const socket of [this.#requests, this.#replies]) socket.on('error', () => {})
   }
@@ -32,7 +41,7 @@ export class ReadChannel {
     if (this.#closedBy) return Promise.reject(this.#closedBy.cause)
     return new Promise((resolve, reject) => {
       this.#batch = { left: wanted.length, onReply, resolve, reject }
-      this.#requests.write(`${JSON.stringify(wanted)}\n`)
+      this.#requests.write(frameOf(JSON.stringify(wanted)))
     })
   }
 

@@ -36,12 +36,8 @@ export class ReadQueue {
     return this.#isStalled
   }
 
-  /** Replies with nothing, and at once, while the disk is stalled. */
+  /** Not while the disk is stalled. */
   add(wanted: Wanted, onReply: OnReply): void {
-    if (this.#isStalled) {
-      onReply(undefined)
-      return
-    }
     if (!this.#isBusy) setImmediate(this.#readBatch)
     this.#isBusy = true
     this.#waiting.push({ wanted, onReply, askedAt: this.#clock.now() })

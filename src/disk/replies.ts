@@ -1,32 +1,35 @@
-// What the database's process answers to reads, on a socket of its own: for each, in order, the length of the rest
-// (4 bytes, and 0 if nothing was found), `at` (8), the lengths of the entry and of the page (4 each), the entry, the
-// page and its compressed form. The last three are the stored bytes, which only the reader parses.
+// What the database's process answers to reads, on a socket of its own. For each, in order, there is a frame: empty if
+// nothing was found, or else `at` (8 bytes), the lengths of the entry and of the first form (4 each), the entry and the
+// forms. Those are the stored bytes, which only the reader parses.
 import { writeSync } from 'node:fs'
+import { LENGTH_BYTES } from '../cluster/frames.js'
 import { allocated } from '../garbage.js'
-import { LoanTerm } from '../herd/loan-term.js'
+import type { LoanTerm } from '../herd/loan-term.js'
 import { REPLY_DESCRIPTOR } from './calls.js'
 
 /** It fits in a socket's buffer and in the processor's cache. */
 export const REPLY_BYTES = 192 * 1024
-const LENGTH_BYTES = 4
-const HEAD_BYTES = 20
+const HEAD_BYTES = 16
 
 /** A page that has been read. Its bytes are lent for `term`. */
 export class Found {
   readonly #bytes: Buffer
   readonly #start: number
+  readonly #end: number
 
   constructor(
     bytes: Buffer,
     start: number,
+    end: number,
     readonly term: LoanTerm,
   ) {
     this.#bytes = bytes
     this.#start = start
+    this.#end = end
   }
 
   get at(): number {
-    return this.#bytes.readDoubleBE(this.#start + 4)
+    return this.#bytes.readDoubleBE(this.#start)
   }
 
   /** Sealed. */
@@ -39,20 +42,17 @@ export class Found {
   }
 
   get compressed(): Buffer | undefined {
-    const end = this.#start + lengthAt(this.#bytes, this.#start)
-    return end > this.#pageEnd ? this.#bytes.subarray(this.#pageEnd, end) : undefined
+    return this.#end > this.#pageEnd ? this.#bytes.subarray(this.#pageEnd, this.#end) : undefined
   }
 
   get #pageStart(): number {
-    return this.#start + HEAD_BYTES + this.#bytes.readUInt32BE(this.#start + 12)
+    return this.#start + HEAD_BYTES + this.#bytes.readUInt32BE(this.#start + 8)
   }
 
   get #pageEnd(): number {
-    return this.#pageStart + this.#bytes.readUInt32BE(this.#start + 16)
+    return this.#pageStart + this.#bytes.readUInt32BE(this.#start + 12)
   }
 }
-
-const lengthAt = (bytes: Buffer, start: number) => LENGTH_BYTES + bytes.readUInt32BE(start)
 
 /** It waits for the proxy to take the bytes, so one buffer serves for all replies that fit in it. */
 export class ReplyWriter {
@@ -62,19 +62,16 @@ export class ReplyWriter {
   #length = 0
 
   nothing(): void {
-    const start = this.#extend(LENGTH_BYTES)
-    this.bytes.writeUInt32BE(0, start)
+    this.#begin(0)
   }
 
   /** Returns the place in `bytes` for `size` bytes, of which the first `pageSize` are the page. */
   found(at: number, entry: Buffer, pageSize: number, size: number): number {
-    const length = HEAD_BYTES + entry.length + size
-    const start = this.#extend(length)
+    const start = this.#begin(HEAD_BYTES + entry.length + size)
     const { bytes } = this
-    bytes.writeUInt32BE(length - LENGTH_BYTES, start)
-    bytes.writeDoubleBE(at, start + 4)
-    bytes.writeUInt32BE(entry.length, start + 12)
-    bytes.writeUInt32BE(pageSize, start + 16)
+    bytes.writeDoubleBE(at, start)
+    bytes.writeUInt32BE(entry.length, start + 8)
+    bytes.writeUInt32BE(pageSize, start + 12)
     bytes.set(entry, start + HEAD_BYTES)
     return start + HEAD_BYTES + entry.length
   }
@@ -86,64 +83,16 @@ export class ReplyWriter {
     this.#length = 0
   }
 
-  #extend(length: number): number {
+  /** Returns where a reply of this size is to be put. */
+  #begin(size: number): number {
+    const length = LENGTH_BYTES + size
     if (this.#length + length > this.bytes.length) this.flush()
     if (length > this.bytes.length) {
       this.bytes = Buffer.allocUnsafeSlow(length)
       allocated(length)
     }
+    this.bytes.writeUInt32BE(size, this.#length)
     this.#length += length
-    return this.#length - length
-  }
-}
-
-/** Only a reply that comes in pieces is copied. */
-export class ReplyReader {
-  readonly #onReply: (found: Found | undefined) => void
-  /** Such a reply, or its length while that is not all there. */
-  #partial: Buffer | undefined
-  #filled = 0
-  #term = new LoanTerm()
-
-  constructor(onReply: (found: Found | undefined) => void) {
-    this.#onReply = onReply
-  }
-
-  /** `bytes` have overwritten those of the last call. */
-  take(bytes: Buffer, length: number): void {
-    this.#term.end()
-    this.#term = new LoanTerm()
-    this.#split(bytes, length)
-  }
-
-  #split(bytes: Buffer, length: number): void {
-    for (let at = 0; at < length; ) {
-      const size = this.#partial || length - at < LENGTH_BYTES ? Infinity : lengthAt(bytes, at)
-      if (at + size > length) at += this.#gather(bytes, at, length)
-      else {
-        this.#onReply(size > LENGTH_BYTES ? new Found(bytes, at, this.#term) : undefined)
-        at += size
-      }
-    }
-  }
-
-  /** Returns how many bytes it has used. */
-  #gather(bytes: Buffer, from: number, to: number): number {
-    const partial = this.#partial ?? Buffer.allocUnsafe(LENGTH_BYTES)
-    const used = bytes.copy(partial, this.#filled, from, to)
-    this.#partial = partial
-    this.#filled += used
-    if (this.#filled < partial.length) return used
-    const size = lengthAt(partial, 0)
-    if (size > partial.length) {
-      this.#partial = Buffer.allocUnsafe(size)
-      this.#partial.set(partial)
-      allocated(size)
-    } else {
-      this.#partial = undefined
-      this.#filled = 0
-      this.#split(partial, size)
-    }
-    return used
+    return this.#length - size
   }
 }

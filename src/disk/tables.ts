@@ -10,14 +10,13 @@ export type Queue = 0 | 1
 export const queueOf = (address: string): Queue => (address.includes('?') ? 1 : 0)
 
 /** The version of the keys and values below. */
-export const LAYOUT = 2
+export const LAYOUT = 3
 
 /** The first part of each key. */
 const NOTE = 0
 const BY_ADDRESS = 1
 const BY_TAG = 2
 const BY_AGE = 3
-const CHUNK = 4
 
 /** LMDB takes keys of up to 1,978 bytes, and a character may need three. */
 const MAX_KEY_TEXT = 400
@@ -33,6 +32,16 @@ const PAGE_SIZE = 4096
 const CHUNK_SIZE = PAGE_SIZE - 24
 const KEY_OVERHEAD = 40
 const NOTHING = Buffer.alloc(0)
+
+/** The other keys start with a number, and so sort before its first byte. */
+const chunkKey = Buffer.alloc(11, 'c')
+
+/** It is overwritten by the next. A key of parts would take longer to encode than to find. */
+function keyOfChunk(serial: number, chunk: number): Buffer {
+  chunkKey.writeUIntBE(serial, 1, 6)
+  chunkKey.writeUInt32BE(chunk, 7)
+  return chunkKey
+}
 
 /** It keeps its beginning, so that a prefix is still a range of keys. */
 const clipped = (text: string, most = MAX_KEY_TEXT): string =>
@@ -98,13 +107,16 @@ export class Tables {
     this.#index(row)
     const whole = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
     for (let chunk = 0; chunk < chunksIn(entry.size); chunk++)
-      this.#db.putSync([CHUNK, serial, chunk], whole.subarray(chunk * CHUNK_SIZE, (chunk + 1) * CHUNK_SIZE))
+      this.#db.putSync(
+        keyOfChunk(serial, chunk),
+        whole.subarray(chunk * CHUNK_SIZE, (chunk + 1) * CHUNK_SIZE),
+      )
   }
 
   remove(row: Row): void {
     const { serial, entry } = row
     this.#unindex(row)
-    for (let chunk = 0; chunk < chunksIn(entry.size); chunk++) this.#db.removeSync([CHUNK, serial, chunk])
+    for (let chunk = 0; chunk < chunksIn(entry.size); chunk++) this.#db.removeSync(keyOfChunk(serial, chunk))
   }
 
   /** To another partition. Its bytes stay where they are. */
@@ -127,7 +139,7 @@ export class Tables {
     for (let at = start; at < end; ) {
       const skipped = at % CHUNK_SIZE
       const length = Math.min(CHUNK_SIZE - skipped, end - at)
-      const found = this.#db.getBinaryFast([CHUNK, serial, (at - skipped) / CHUNK_SIZE])
+      const found = this.#db.getBinaryFast(keyOfChunk(serial, (at - skipped) / CHUNK_SIZE))
       const target = offset + at - start
       // The gap shows in the page's checksum.
       if (!found || found.length < skipped + length) into.fill(0, target, target + length)

@@ -78,14 +78,18 @@ export interface LoanRequest extends Pick<ClaimRequest, 'key' | 'address'> {
   takesGzip: boolean
 }
 
-/** A copy's `bytes`, or its `compressed` ones. */
-export interface Loan extends Pick<Copy, 'age' | 'bytes'> {
+/** A copy in the form that its store has given it. */
+export interface Loan extends Pick<Copy, 'age'> {
+  bytes: Buffer
   term: LoanTerm
 }
 
-/** A look into a backing store that costs far less than a claim. It never rejects. */
+export type OnLoan = (loan: Loan | undefined) => void
+
+/** A look into a backing store that costs far less than a claim. */
 export interface Lender {
-  lend?(request: LoanRequest): Promise<Loan | undefined> | undefined
+  /** False if it does not look. Otherwise it calls back once, later. */
+  lend?(request: LoanRequest, onLoan: OnLoan): boolean
 }
 
 export interface Claim {

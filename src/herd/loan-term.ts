@@ -1,15 +1,13 @@
-/**
- * The time for which lent bytes are intact: until their buffer is next read into, which is after the microtasks have
- * run. Whoever sends or copies them checks it, so that one wait too many fails a request and leaks no other page.
- */
+/** The time for which the bytes of loans that came together are intact. */
 export class LoanTerm {
-  #isOver = false
+  readonly #actions: (() => void)[] = []
 
-  end(): void {
-    this.#isOver = true
+  /** Writes are cheaper in a row, and wake a client that reads many sockets only once. */
+  beforeEnd(action: () => void): void {
+    this.#actions.push(action)
   }
 
-  check(): void {
-    if (this.#isOver) throw new Error('lent bytes were used after they had been overwritten')
+  end(): void {
+    for (const action of this.#actions) action()
   }
 }

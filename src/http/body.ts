@@ -230,10 +230,12 @@ export class Body {
     })
   }
 
-  /** Breaks off the readers who are holding up others. */
-  dropLaggards(): void {
+  /** Breaks off the readers who are holding up others, and returns how many they were. */
+  dropLaggards(): number {
     const laggards = [...this.#readers].filter((reader) => reader.queued > WINDOW_BYTES)
-    if (laggards.length < this.#readers.size) for (const reader of laggards) reader.cut()
+    if (laggards.length === this.#readers.size) return 0
+    for (const reader of laggards) reader.cut()
+    return laggards.length
   }
 
   readerMoved(): void {

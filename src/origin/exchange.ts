@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream'
+import type { Logger } from 'pino'
 import type { Script } from '../files/route.js'
 import type { WallClock } from '../herd/clock.js'
 import { type Failure, notTried, UNWANTED } from '../herd/coordinator.js'
@@ -11,6 +12,7 @@ import { endToEnd, type Fields, field } from '../http/fields.js'
 import { Spool } from '../http/spool.js'
 import { type Upload, UploadError } from '../http/upload.js'
 import type { ResponseHead } from '../policy/lifetime.js'
+import { withoutValues } from '../policy/target.js'
 import { Pace, type PaceListener } from './pace.js'
 import type { Server, Servers } from './servers.js'
 import type { TransportFault, TransportHandler } from './transport.js'
@@ -50,6 +52,7 @@ export interface ExchangeEnvironment {
   servers: Servers
   slots: Slots
   clock: WallClock
+  log: Logger | undefined
   timeout: number
   /** Called once for each request that was sent, with its status if it got one. */
   onOutcome(status: number | undefined, tookMs: number): void
@@ -190,7 +193,10 @@ export class Exchange implements TransportHandler, PaceListener {
   }
 
   onLaggards(): void {
-    this.#body?.dropLaggards()
+    const clients = this.#body?.dropLaggards()
+    if (!clients) return
+    const target = withoutValues(this.#request.target)
+    this.#environment.log?.warn({ target, clients }, 'broke off slow clients who held up others')
   }
 
   onSilence(): void {

@@ -43,7 +43,7 @@ export class Origin {
     this.#serversFor = (next) =>
       new Servers(next.url.map((url) => new Server(url, openTransport(url, next, clock, log))))
     const servers = this.#serversFor(settings)
-    this.#environment = { servers, slots, clock, timeout: settings.timeout, onOutcome }
+    this.#environment = { servers, slots, clock, log, timeout: settings.timeout, onOutcome }
     this.#meter = meter
     this.#root = rootOf(settings, clock)
   }

@@ -1,12 +1,12 @@
 import cluster, { type Worker } from 'node:cluster'
 import { once } from 'node:events'
-import { type AddressInfo, createServer, type Server, Socket, type SocketConstructorOpts } from 'node:net'
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
 import { fileURLToPath } from 'node:url'
 import type { Channel } from '../cluster/channel.js'
 import { PipeChannel } from '../cluster/pipe-channel.js'
 import { type Listener, listenOptions } from '../config/address.js'
 import { ONE_ARENA, smallNursery } from '../heap.js'
-import { closeStrandedConnections, readInto } from '../node-internals.js'
+import { closeStrandedConnections, readFrom, readInto } from '../node-internals.js'
 import { KEY_VARIABLE, signingKey } from '../policy/plugin-signature.js'
 
 const CHANNEL_DESCRIPTOR = 4
@@ -62,7 +62,4 @@ export function forkWorker(
 
 /** For the worker. */
 export const channelToPrimary = (): Channel =>
-  new PipeChannel((buffer, receive) => {
-    const onread = { buffer, callback: (length: number) => receive(buffer, length) }
-    return new Socket({ fd: CHANNEL_DESCRIPTOR, onread } as SocketConstructorOpts)
-  })
+  new PipeChannel((buffer, receive) => readFrom(CHANNEL_DESCRIPTOR, buffer, receive))

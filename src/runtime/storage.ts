@@ -27,7 +27,7 @@ export class Storage {
   #maxBytes = 0
   readonly backing: BackingStore = {
     get: (request) => this.#keeper.disk?.get(request),
-    lend: (request) => this.#keeper.disk?.lend(request),
+    lend: (request, onLoan) => this.#keeper.disk?.lend(request, onLoan) ?? false,
     put: (copy) => this.#keeper.disk?.put(copy),
   }
 

@@ -1,15 +1,17 @@
 import type { Socket } from 'node:net'
 import { discard, EMPTY } from '../cache/answer.js'
+import { borrow } from '../cache/borrow.js'
 import type { CacheStatus } from '../cache/cache-status.js'
 import { LeaveSignal } from '../cache/client.js'
-import type { Hit, Lookup } from '../cache/lookup.js'
+import type { Hit, Miss } from '../cache/lookup.js'
 import { hitStatus } from '../cache/page-answer.js'
-import { begin, isHit, respond } from '../cache/steps.js'
+import { afterLoan, begin, isHit, respond, type Start } from '../cache/steps.js'
 import type { Fields } from '../http/fields.js'
 import { serialiseHead } from '../http/head-text.js'
 import type { CacheRequest } from '../policy/request.js'
+import type { LentPage } from '../store/forms.js'
 import type { Page } from '../store/page.js'
-import type { Store } from '../store/store.js'
+import type { Held, Store } from '../store/store.js'
 import type { AccessLog } from './access-log.js'
 import type { Sender } from './batch.js'
 import { Bridge } from './bridge.js'
@@ -17,7 +19,7 @@ import type { Occupant } from './connections.js'
 import { Handover } from './handover.js'
 import type { Lane } from './lane.js'
 import { SocketPeer } from './peer.js'
-import { type Parts, type Prepared, prepare, readyWire, takesWire } from './prepared.js'
+import { lentWire, type Parts, type Prepared, prepare, readyWire, takesWire } from './prepared.js'
 import { mayBeProxyHeader, readProxyHeader } from './proxy-protocol.js'
 import { MAX_KEPT_TEXT, type PlainHead } from './recognise.js'
 import type { Wire } from './wire.js'
@@ -175,7 +177,7 @@ export class Connection implements Occupant, Sender {
   }
 
   /** `sent` is the text of the request's head. */
-  answerMiss(head: PlainHead, request: CacheRequest, found: Lookup, sent: string, askedAt: number): void {
+  answerMiss(head: PlainHead, request: CacheRequest, found: Start, sent: string, askedAt: number): void {
     if (this.socket.destroyed) return
     this.#askedAny = true
     this.#mayBeRelayed = false
@@ -262,8 +264,43 @@ export class Connection implements Occupant, Sender {
     }
     const found = begin(head.served.site, request, now)
     if (isHit(found)) this.#writeHit(head, request, found, now)
-    else this.answerMiss(head, request, found, text.slice(at, head.end), now)
+    else {
+      const sent = text.slice(at, head.end)
+      if (!(found.kind === 'fetch' && this.#borrow(head, request, found, sent, now)))
+        this.answerMiss(head, request, found, sent, now)
+    }
     return head.end
+  }
+
+  /** False if the disk has not been asked. */
+  #borrow(head: PlainHead, request: CacheRequest, miss: Miss, sent: string, askedAt: number): boolean {
+    this.#waiting = borrow(head.served.site, request, miss, (page, now) => {
+      try {
+        if (page && this.socket.writable && this.#mayKeepAlive(head) && takesWire(request, page))
+          this.#writeLent(request, page, askedAt, now)
+        else this.answerMiss(head, request, afterLoan(request, miss, page, now), sent, askedAt)
+      } catch (error) {
+        this.#fail(error)
+      }
+    })
+    if (this.#waiting) this.peer.remember()
+    return this.#waiting
+  }
+
+  #writeLent(request: CacheRequest, page: LentPage, askedAt: number, now: number): void {
+    const wire = lentWire(page, now)
+    page.term.beforeEnd(() => {
+      try {
+        const bytes = this.#writer.lent(wire)
+        if (bytes > 0) this.#holdUntilSent({ bytes })
+        this.#log(request, page.status, page.bodyLength, hitStatus(page, now), askedAt)
+        this.#waiting = false
+        this.quietSweeps = 0
+        this.proceed()
+      } catch (error) {
+        this.#fail(error)
+      }
+    })
   }
 
   /** A reload sends the same bytes again, and most other requests the same fields. */
@@ -287,7 +324,7 @@ export class Connection implements Occupant, Sender {
     return this.#handover
   }
 
-  #holdUntilSent(page: Page | undefined): void {
+  #holdUntilSent(page: Held | undefined): void {
     if (page) this.socket.write(EMPTY, this.#store?.hold(page))
   }
 
@@ -327,7 +364,7 @@ export class Connection implements Occupant, Sender {
   async #await(
     head: PlainHead,
     request: CacheRequest,
-    found: Lookup,
+    found: Start,
     sent: string,
     askedAt: number,
   ): Promise<void> {
@@ -339,12 +376,7 @@ export class Connection implements Occupant, Sender {
       if (head.shape.isHttp11 && !answered && socket.writable)
         socket.write(serialiseHead(status, headers), 'latin1')
     }
-    const answer = await respond(
-      head.served.site,
-      request,
-      { onLeave: leaving.onLeave, onInterim, borrows: true },
-      found,
-    )
+    const answer = await respond(head.served.site, request, { onLeave: leaving.onLeave, onInterim }, found)
     const { status, headers, body, cacheStatus, page } = answer
     answered = true
     leaving.clear()
@@ -394,10 +426,10 @@ export class Connection implements Occupant, Sender {
     prepared: Prepared,
     cacheStatus: CacheStatus,
     askedAt: number,
-    page?: Page,
+    page?: Held,
   ): void {
     const { socket } = this
-    if (!this.#writer.parts(prepared, page?.lentFor)) this.#holdUntilSent(page)
+    if (!this.#writer.parts(prepared)) this.#holdUntilSent(page)
     this.#log(request, prepared.status, prepared.body.length, cacheStatus, askedAt)
     if (this.#mayKeepAlive(head)) return
     // A client that asked to close sends nothing more, so there is nothing to linger for.

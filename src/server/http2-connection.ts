@@ -130,7 +130,7 @@ export class Http2Connection implements Occupant, Application {
     const { lane } = this
     const { status } = page
     const body = hasContent(status) ? wire.body : EMPTY
-    wire.block ??= blockOf(status, [...wire.fields, ...hitFields(page, wire.body, now)])
+    wire.block ??= blockOf(status, [...wire.fields, ...hitFields(page, wire.body.length, now)])
     stream.respond(wire.block, body)
     this.#hits.push({ stream, page, store: head.served.site.store })
     if (!lane.accessLog) return

@@ -3,6 +3,7 @@ import type { Fields } from '../http/fields.js'
 import { headLead, headTail, serialiseHead } from '../http/head-text.js'
 import type { CacheRequest } from '../policy/request.js'
 import { returnsParameters } from '../policy/stored.js'
+import type { LentPage } from '../store/forms.js'
 import type { Page } from '../store/page.js'
 import type { Rendition } from '../store/rendition.js'
 import { Wire } from './wire.js'
@@ -34,7 +35,7 @@ export function after({ head, body }: Parts, sent: number): Parts | undefined {
 const wires = new WeakMap<Rendition, Wire>()
 
 /** Whether a hit is the whole page with its own fields, as every such visitor gets it. */
-export const takesWire = (request: CacheRequest, { status }: Page): boolean =>
+export const takesWire = (request: CacheRequest, { status }: Page | LentPage): boolean =>
   request.head.method === 'GET' && !request.conditions && !returnsParameters(request, status)
 
 /** The page as this request is to have it, behind the head for a GET on a kept-alive connection. */
@@ -49,9 +50,17 @@ export function readyWire(page: Page, request: CacheRequest, now: number): Wire 
   return wire
 }
 
+/** The same for a page that is only lent. */
+export const lentWire = (page: LentPage, now: number): Buffer =>
+  page.withTail(headTail(hitFields(page, page.bodyLength, now), 'keep-alive'))
+
 export function updateHead(wire: Wire, page: Page, now: number): void {
   if (now < wire.until && wire.expiry === page.expiry) return
-  wire.setTail(headTail(hitFields(page, wire.body, now), 'keep-alive'), page.expiry, trueUntil(page, now))
+  wire.setTail(
+    headTail(hitFields(page, wire.body.length, now), 'keep-alive'),
+    page.expiry,
+    trueUntil(page, now),
+  )
 }
 
 /** A hit's head changes when its Age does, and when the page turns stale. */

@@ -1,6 +1,6 @@
 import { endToEnd, type Fields, field, indexOfField, trimmed } from '../http/fields.js'
+import { fieldsIn } from '../http/head-text.js'
 import { isRead } from '../http/status.js'
-import { interned } from '../memo.js'
 import { areAllIgnored } from '../policy/cookies.js'
 import { type CacheRequest, classify, keyTemplateOf, type RequestHead } from '../policy/request.js'
 import { type HeaderSource, type Peer, readTraits, type Traits } from '../policy/traits.js'
@@ -21,16 +21,7 @@ const COOKIE_VALUE = new RegExp(`(?![ \\t])${VALUE}`, 'y')
 const FRAMING = ['connection', 'content-length', 'transfer-encoding', 'upgrade', 'expect', 'proxy-connection']
 
 /** The end-to-end fields in a head's lines. */
-function parseFields(lines: string): Fields {
-  const fields: string[] = []
-  for (let at = 0; at < lines.length - 2; ) {
-    const colon = lines.indexOf(':', at)
-    const lineEnd = lines.indexOf('\r', colon)
-    fields.push(interned(lines.slice(at, colon)), trimmed(lines, colon + 1, lineEnd))
-    at = lineEnd + 2
-  }
-  return endToEnd(fields)
-}
+const parseFields = (lines: string): Fields => endToEnd(fieldsIn(lines))
 
 /** A navigation's traits follow from its notable fields, so the others are parsed only if asked for. */
 class LazyFields implements HeaderSource {

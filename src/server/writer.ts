@@ -1,5 +1,4 @@
 import type { Socket } from 'node:net'
-import type { LoanTerm } from '../herd/loan-term.js'
 import { writeNow } from '../node-internals.js'
 import { ownCopy } from '../store/rendition.js'
 import { after, type Parts } from './prepared.js'
@@ -22,27 +21,34 @@ export class Writer {
   }
 
   /** False if its memory must be counted until the socket has drained. */
-  parts(parts: Parts, lentFor?: LoanTerm): boolean {
-    lentFor?.check()
+  parts(parts: Parts): boolean {
     const { head, body } = parts
-    const rest = after(parts, this.#attempt(body.length > 0 ? [head, body] : head))
-    if (rest && lentFor) rest.body = ownCopy(rest.body)
-    return this.#queue(rest)
+    return this.#queue(after(parts, this.#attempt(body.length > 0 ? [head, body] : head)))
   }
 
   /** A wire's head is overwritten each second, so it is copied unless the write takes it at once. */
   wire({ bytes, body }: Wire): boolean {
-    const socket = this.#socket
-    // With nothing queued, TLS has encrypted or copied the bytes by the time that write() returns.
-    if (this.#secure && socket.writableLength === 0) {
-      socket.write(bytes)
-      return bytes.length <= MAX_UNCOUNTED_BYTES
-    }
-    const sent = this.#attempt(bytes)
-    if (sent === bytes.length) return true
+    const sent = this.#writeAtOnce(bytes)
+    if (sent === bytes.length) return !this.#secure || sent <= MAX_UNCOUNTED_BYTES
     return this.#queue(
       after({ head: Buffer.from(bytes.subarray(0, bytes.length - body.length)), body }, sent),
     )
+  }
+
+  /** For bytes that are about to be overwritten. Returns how many of them wait in a copy. */
+  lent(bytes: Buffer): number {
+    const sent = this.#writeAtOnce(bytes)
+    if (sent === bytes.length) return this.#secure && sent > MAX_UNCOUNTED_BYTES ? sent : 0
+    this.#socket.write(ownCopy(bytes.subarray(sent)))
+    return bytes.length - sent
+  }
+
+  /** Returns how many of the bytes are no longer needed. */
+  #writeAtOnce(bytes: Buffer): number {
+    if (!this.#secure || this.#socket.writableLength > 0) return this.#attempt(bytes)
+    // With nothing queued, TLS has encrypted or copied the bytes by the time that write() returns.
+    this.#socket.write(bytes)
+    return bytes.length
   }
 
   #attempt(bytes: Buffer | Buffer[]): number {

@@ -1,12 +1,14 @@
 import type { WallClock } from '../herd/clock.js'
-import type { BackingStore, Copy, Loan } from '../herd/coordinator.js'
+import type { BackingStore, Copy } from '../herd/coordinator.js'
 import { usableUntil } from '../herd/expiry.js'
-import { isIncompleteHtml } from '../policy/document.js'
-import type { CacheRequest } from '../policy/request.js'
+import { headLead } from '../http/head-text.js'
+import { encodeKey } from '../policy/key.js'
+import { recoded } from '../policy/stored.js'
 import { toGzip } from './compressor.js'
 import { seal, unseal } from './envelope.js'
+import type { Offer } from './forms.js'
 import { Page, type StorePolicy } from './page.js'
-import { type AnyRecord, migrated, type PageRecord, RECORD_VERSION, type ZippedRecord } from './record.js'
+import { type AnyRecord, migrated, RECORD_VERSION } from './record.js'
 import type { SiteStores } from './site-stores.js'
 import { variantOf } from './variants.js'
 
@@ -40,35 +42,31 @@ export function pageOf(
   const opened = unseal<AnyRecord>(bytes, RECORD_VERSION)
   const record = opened && migrated(opened.facts, policy.rules, clock.wall() - age)
   const page = record && Page.revive(record, opened.body, clock.now() - age, policy)
-  const zipped = page?.compressible && compressed && unseal(compressed, RECORD_VERSION)?.body
-  if (zipped) page.addCoding('gzip', zipped)
+  if (page?.compressible && compressed) page.addCoding('gzip', compressed)
   if (purgedAgo !== undefined) page?.purgeSoftly(clock.now() - purgedAgo)
   return page
 }
 
-/** `request` is the one that it is for. */
-export function pageOnLoan(
-  { bytes, age, term }: Loan,
-  policy: StorePolicy,
-  now: number,
-  request: CacheRequest,
-): Page | undefined {
-  const opened = unseal<AnyRecord>(bytes, RECORD_VERSION)
-  if (!opened || !('key' in opened.facts)) return undefined
-  return Page.borrow(opened.facts, opened.body, term, now - age, policy, request)
+/** Undefined if a request's key alone cannot tell that the page is its own, or if `policy` would not store it. */
+export function offerOf(copy: Copy, policy: StorePolicy, clock: WallClock): Offer | undefined {
+  const page = copy.variesOn ? undefined : pageOf(copy, policy, clock)
+  if (!page) return undefined
+  const { key, status, receivedAt, bornAt, expiry, buildMs, bytes, isStatic, suitsBuyers } = page
+  const { headers, body } = page.renditions.identity
+  const [age, fresh] = [Math.ceil(receivedAt - bornAt), Math.floor(expiry.freshUntil - receivedAt)]
+  return {
+    terms: [policy.digest, encodeKey(key), status, age, fresh, buildMs, bytes, isStatic, suitsBuyers],
+    bodyLength: body.length,
+    plainLead: headLead(status, headers),
+    gzipLead: page.compressible ? headLead(status, recoded(headers, 'gzip')) : '',
+  }
 }
 
 /** A copy's `compressed`. It is gzip, which every browser and CDN takes. */
 export async function compressedFrom(bytes: Uint8Array): Promise<Buffer | undefined> {
-  const opened = unseal<PageRecord>(bytes, RECORD_VERSION)
-  if (!opened) return undefined
-  const { facts, body } = opened
-  const zipped = await toGzip(body)
-  const record: ZippedRecord = {
-    ...facts,
-    plain: { size: body.length, isIncompleteHtml: isIncompleteHtml(body) },
-  }
-  return zipped.length < body.length ? seal(record, zipped, RECORD_VERSION) : undefined
+  const body = unseal(bytes, RECORD_VERSION)?.body
+  const zipped = body && (await toGzip(body))
+  return zipped && zipped.length < body.length ? zipped : undefined
 }
 
 /** Lets a hub keep its workers' pages in a store. */

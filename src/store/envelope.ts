@@ -11,12 +11,18 @@ const PREAMBLE = 10
 // Node's zlib finds the processor's CRC instructions only when it first compresses. They are five times as fast.
 deflateRawSync('')
 
-export function seal(facts: unknown, body: Uint8Array = Buffer.alloc(0), version = FORMAT_VERSION): Buffer {
+/** A body may be given in parts. */
+export function seal(facts: unknown, body: Uint8Array | Uint8Array[] = [], version = FORMAT_VERSION): Buffer {
+  const parts = Array.isArray(body) ? body : [body]
   const json = JSON.stringify(facts)
   const jsonLength = Buffer.byteLength(json)
-  const sealed = Buffer.allocUnsafe(PREAMBLE + jsonLength + body.length)
+  let at = PREAMBLE + jsonLength
+  const sealed = Buffer.allocUnsafe(parts.reduce((sum, part) => sum + part.length, at))
   sealed.write(json, PREAMBLE)
-  sealed.set(body, PREAMBLE + jsonLength)
+  for (const part of parts) {
+    sealed.set(part, at)
+    at += part.length
+  }
   sealed.writeUInt16BE(version, 0)
   sealed.writeUInt32BE(jsonLength, 6)
   sealed.writeUInt32BE(crc32(sealed.subarray(6)), 2)
@@ -31,6 +37,9 @@ export function bodyStartIn(sealed: Buffer, newest = FORMAT_VERSION): number {
   return PREAMBLE + sealed.readUInt32BE(6)
 }
 
+export const factsBefore = <T>(sealed: Buffer, bodyStart: number): T =>
+  JSON.parse(sealed.toString('utf8', PREAMBLE, bodyStart))
+
 /** Undefined where `bodyStartIn` gives 0. */
 export function unseal<T>(
   bytes: Uint8Array,
@@ -39,5 +48,5 @@ export function unseal<T>(
   const sealed = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
   const bodyStart = bodyStartIn(sealed, newest)
   if (bodyStart === 0) return undefined
-  return { facts: JSON.parse(sealed.toString('utf8', PREAMBLE, bodyStart)), body: sealed.subarray(bodyStart) }
+  return { facts: factsBefore(sealed, bodyStart), body: sealed.subarray(bodyStart) }
 }

@@ -5,7 +5,7 @@ import type { MemoryPool, PoolMember } from './memory-pool.js'
 import type { Page, StorePolicy } from './page.js'
 import { PageIndex } from './page-index.js'
 import { inSlices } from './slices.js'
-import { QUERIED_SHARE, type Store, type StoreUsage, type StoreWatcher } from './store.js'
+import { type Held, QUERIED_SHARE, type Store, type StoreUsage, type StoreWatcher } from './store.js'
 import { withVariant } from './variants.js'
 
 /** Pages that were asked for again may fill this share, so that new ones always find room. */
@@ -50,7 +50,7 @@ export class MemoryStore implements Store, PoolMember {
   readonly #watchers: StoreWatcher[] = []
   readonly #widePurges = new PurgeLog()
   readonly #covered = new WeakMap<Purge, number>()
-  readonly #held = new Map<Page, { readers: number; bytes: number }>()
+  readonly #held = new Map<Held, { readers: number; bytes: number }>()
   #sweeping: Promise<void> = Promise.resolve()
   #sweptTo = 0
   #namedSinceSweep = 0
@@ -76,7 +76,11 @@ export class MemoryStore implements Store, PoolMember {
 
   get usage(): StoreUsage {
     const bytes = this.pageBytes + this.#inFlight
-    return { pages: this.#pages.size, bytes, maxBytes: this.#pool.maxBytes, evictions: this.#evictions }
+    return { pages: this.#pages.size, bytes, maxBytes: this.maxBytes, evictions: this.#evictions }
+  }
+
+  get maxBytes(): number {
+    return this.#pool.maxBytes
   }
 
   get pages(): Iterable<Page> {
@@ -148,7 +152,7 @@ export class MemoryStore implements Store, PoolMember {
     if (bytes > 0) this.#pool.trim()
   }
 
-  hold(page: Page): () => void {
+  hold(page: Held): () => void {
     const hold = this.#held.get(page) ?? { readers: 0, bytes: 0 }
     this.#held.set(page, hold)
     hold.readers++
@@ -262,7 +266,7 @@ export class MemoryStore implements Store, PoolMember {
     else segment.delete(address)
   }
 
-  #countHeld(page: Page): void {
+  #countHeld(page: Held): void {
     const hold = this.#held.get(page)
     if (!hold || hold.bytes > 0) return
     hold.bytes = page.bytes

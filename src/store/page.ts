@@ -1,30 +1,30 @@
 import { createHash } from 'node:crypto'
 import { type Expiry, expiryFrom, softlyPurged } from '../herd/expiry.js'
-import type { LoanTerm } from '../herd/loan-term.js'
 import type { Labels, Mark } from '../herd/purge.js'
 import type { Listed } from '../herd/roster.js'
 import type { Coding } from '../http/conditional.js'
 import { hasValidator } from '../http/content.js'
 import { isIncompleteHtml } from '../policy/document.js'
-import { type CacheKey, encodeKey, haveSameBase, valueIn } from '../policy/key.js'
+import { type CacheKey, encodeKey, valueIn } from '../policy/key.js'
 import { isSupplied, judgeResponse, needsWholeHtml, type Verdict } from '../policy/lifetime.js'
 import { PLUGIN_PURGE_GRACE_MS } from '../policy/plugin-lifetime.js'
 import { type PageReport, pageReportOf } from '../policy/plugin-report.js'
 import type { LifetimeSource } from '../policy/reasons.js'
-import type { CacheRequest } from '../policy/request.js'
 import type { Rules } from '../policy/rules.js'
 import { requestForKey } from '../policy/shared-fetch.js'
 import { isCompressible, isStaticFile, publicHeaders, recoded } from '../policy/stored.js'
 import { varyNames } from '../policy/vary.js'
 import type { Demand } from './ranking.js'
-import type { PageRecord, ZippedRecord } from './record.js'
-import { lentRendition, Rendition, textBytes } from './rendition.js'
+import type { PageRecord } from './record.js'
+import { Rendition, textBytes } from './rendition.js'
 
 /** The settings that a page's lifetime is worked out from. A reload makes a new object. */
 export interface StorePolicy {
   rules: Rules
   jitter: number
   purgeGrace: number
+  /** Equal only for policies that make the same of every page. */
+  digest: string
 }
 
 export type Storable = Exclude<Verdict, { kind: 'refuse' }>
@@ -51,25 +51,15 @@ const bytesOf = (rendition: Rendition | undefined) => (rendition ? rendition.byt
 const NONE: readonly string[] = []
 const orNone = (list: readonly string[]) => (list.length > 0 ? list : NONE)
 
-const plainOf = (record: Partial<ZippedRecord>) => record.plain
-
 /** Undefined if `policy` would not have stored the record under its key. */
-function judge(
-  policy: StorePolicy,
-  record: PageRecord,
-  body: Buffer,
-  request = requestForKey(policy.rules, record.key),
-): Judgement | undefined {
+function judge(policy: StorePolicy, record: PageRecord, body: Buffer): Judgement | undefined {
   const { key, basis, headers } = record
+  const request = requestForKey(policy.rules, key)
   if (!request || (basis !== 'key' && basis !== request.basis)) return undefined
   const names = varyNames(request, headers)
   const verdict = judgeResponse(basis === request.basis ? request : { ...request, basis }, record)
   if (verdict.kind === 'refuse' || names.some((name) => valueIn(key, name) === undefined)) return undefined
-  if (
-    needsWholeHtml(record, verdict.lifetime) &&
-    (plainOf(record)?.isIncompleteHtml ?? isIncompleteHtml(body))
-  )
-    return undefined
+  if (needsWholeHtml(record, verdict.lifetime) && isIncompleteHtml(body)) return undefined
   return { policy, address: request.address, verdict, varyNames: names }
 }
 
@@ -120,8 +110,6 @@ export class Page implements Labels, Listed {
     readonly receivedAt: number,
     chunks: readonly Uint8Array[],
     judgement: Judgement,
-    /** Set if its one chunk is on loan. It is then never stored, and has just that rendition, which may be gzip. */
-    readonly lentFor?: LoanTerm,
   ) {
     const { status, headers } = record
     this.id = record.id
@@ -132,8 +120,7 @@ export class Page implements Labels, Listed {
     this.buildMs = record.buildMs
     this.report = pageReportOf(headers)
     this.isStatic = isStaticFile(status, headers)
-    const plain = plainOf(record)
-    const size = plain?.size ?? chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+    const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
     this.compressible = size >= MIN_COMPRESSED_BYTES && isCompressible(headers)
     this.awaitsCodings = this.compressible
     const served = publicHeaders(headers, this.compressible)
@@ -141,10 +128,7 @@ export class Page implements Labels, Listed {
       record.contentTag ??= contentTag(chunks)
       served.push('ETag', record.contentTag)
     }
-    const identity = lentFor
-      ? lentRendition(plain ? recoded(served, 'gzip') : served, chunks[0] as Buffer)
-      : new Rendition(served, chunks)
-    this.renditions = { identity, br: undefined, gzip: undefined }
+    this.renditions = { identity: new Rendition(served, chunks), br: undefined, gzip: undefined }
     this.#adopt(judgement)
   }
 
@@ -154,24 +138,13 @@ export class Page implements Labels, Listed {
     return judgement && new Page(record, receivedAt, [body], judgement)
   }
 
-  /** The same for a page that is only sent, to `visitor`. A request with the page's key spares making one. */
-  static borrow(
-    record: PageRecord,
-    body: Buffer,
-    term: LoanTerm,
-    receivedAt: number,
-    policy: StorePolicy,
-    visitor: CacheRequest,
-  ): Page | undefined {
-    const isAlike =
-      visitor.rules === policy.rules && visitor.mayUse === 'any' && haveSameBase(visitor.key, record.key)
-    const judgement = judge(policy, record, body, isAlike ? visitor : undefined)
-    return judgement && new Page(record, receivedAt, [body], judgement, term)
-  }
-
   /** A visitor's write invalidates a lifetime that the origin gave, but not one that was supplied (rule 7). */
   get volatile(): boolean {
     return !isSupplied(this.source)
+  }
+
+  get suitsBuyers(): boolean {
+    return this.report?.suitsBuyers === true
   }
 
   get sentAt(): number {
@@ -182,11 +155,6 @@ export class Page implements Labels, Listed {
   get purgeDueAt(): number | undefined {
     const { purgedAfter } = this.record
     return purgedAfter === undefined ? undefined : this.receivedAt + purgedAfter
-  }
-
-  /** What it would hold if it were stored. */
-  get storedBytes(): number {
-    return this.bytes + (plainOf(this.record)?.size ?? 0)
   }
 
   /** All the memory that it holds. */

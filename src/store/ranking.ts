@@ -32,7 +32,8 @@ export interface PageRow {
 
 /** Counts fade with this time constant, so a count over it is a rate. */
 const MEMORY_MS = 60_000
-const ENTRY_BYTES = 368
+const ENTRY_BYTES = 336
+const FULL_SHARE = 0.9
 
 /** How much one URL is asked for, and what it costs to build. */
 export class Demand implements Listed {
@@ -47,10 +48,6 @@ export class Demand implements Listed {
   requestsBefore = 0
   previousStep = 0
   position = -1
-  /** The ranking's count of recalled bytes when this page was last among them. */
-  recalledAt = -Infinity
-  /** How often in a row it has been among them again while memory would still have held it. */
-  returns = 0
 
   constructor(
     readonly url: string,
@@ -112,7 +109,6 @@ export class Ranking {
   readonly #demands: LRUCache<string, Demand>
   /** The same, in a form that can be walked while it changes. */
   readonly #all = new Roster<Demand>()
-  #recalledBytes = 0
 
   constructor(maxBytes: number) {
     this.#demands = new LRUCache({
@@ -135,23 +131,20 @@ export class Ranking {
     return demand
   }
 
+  get isFull(): boolean {
+    return this.#demands.calculatedSize > this.#demands.maxSize * FULL_SHARE
+  }
+
+  ofPage({ key, buildMs }: Page, now: number): Demand {
+    return this.ofShared(urlOf(key), buildMs, now)
+  }
+
   /** For a page that this process may not have built itself. */
-  ofPage({ key, buildMs }: Page, now: number, url = urlOf(key)): Demand {
+  ofShared(url: string, buildMs: number, now: number): Demand {
     const demand = this.of(url, now)
     demand.shared = true
     if (demand.rebuildMs === 0) demand.measure(buildMs)
     return demand
-  }
-
-  /** Notes that a page has come from the disk or the primary. */
-  recalled(demand: Demand, bytes: number): void {
-    this.#recalledBytes += bytes
-    demand.recalledAt = this.#recalledBytes
-  }
-
-  /** The bytes of the other pages that have come so since this one last did. */
-  recalledSince({ recalledAt }: Demand): number {
-    return this.#recalledBytes - recalledAt
   }
 
   /** Counts a request. A caller that keeps the result is spared nearly every lookup. */

@@ -29,11 +29,6 @@ export interface PageRecord extends ResponseHead {
   contentTag?: string
 }
 
-/** What comes with a gzipped body, which can then be judged and sent without the plain one. */
-export interface ZippedRecord extends PageRecord {
-  plain: { size: number; isIncompleteHtml: boolean }
-}
-
 /** Version 1 kept the first visitor's headers, all of which the origin had been sent. */
 interface RecordV1
   extends Pick<PageRecord, 'id' | 'status' | 'headers' | 'tags' | 'delay' | 'buildMs' | 'draw'> {

@@ -36,10 +36,3 @@ export class Rendition {
     return this.body.byteOffset + this.body.length
   }
 }
-
-/** It has no room for a head. */
-export const lentRendition = (headers: Fields, body: Buffer): Rendition => ({
-  headers,
-  body,
-  bytes: body.length,
-})

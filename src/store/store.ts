@@ -18,6 +18,9 @@ export interface StoreWatcher {
   takeUse?(page: Page): boolean
 }
 
+/** A page, or a copy of a lent one's bytes. */
+export type Held = Pick<Page, 'bytes'> & Partial<Pick<Page, 'checked'>>
+
 export interface StoreUsage {
   pages: number
   bytes: number
@@ -33,6 +36,8 @@ export interface StoreUsage {
 export interface Store {
   readonly policy: StorePolicy
   readonly usage: StoreUsage
+  /** For all sites together. */
+  readonly maxBytes: number
   readonly pages: Iterable<Page>
   /** Whether new pages have to displace others. */
   readonly isFull: boolean
@@ -53,7 +58,7 @@ export interface Store {
   /** Makes room for a body that is arriving, or with a negative number gives it back. */
   reserve(bytes: number): void
   /** Keeps counting a page that leaves the store while it is being sent. Call the result when it has been. */
-  hold(page: Page): () => void
+  hold(page: Held): () => void
   watch(watcher: StoreWatcher): void
   reconfigure(policy: StorePolicy): void
 }

@@ -96,6 +96,32 @@ t.test('a reader who holds up others is broken off, and a lone one is not', asyn
   await until(() => clock.pending(100))
   clock.advance(10_000)
   t.equal((await buffer(lone)).length, body.length)
+  t.match(
+    proxy.logs.filter(({ msg }) => /slow clients/.test(msg)),
+    { length: 1, 0: { target: '/', clients: 1 } },
+  )
+})
+
+t.test('a page whose length shows that it will find no room is not called stored', async (t) => {
+  const [part, length] = [Buffer.alloc(3 * 2 ** 20), 3.5 * 2 ** 20]
+  const { proxy } = await site(
+    t,
+    ({ number }, response) => {
+      response.writeHead(200, { ...CACHEABLE, 'content-length': length }).write(number === 1 ? part : '.')
+    },
+    { cache: { maxMemory: '8MB' } },
+  )
+  const statuses = []
+  for (const path of ['/first', '/second']) {
+    const reply = proxy.open(path)
+    await proxy.stream()
+    statuses.push((await reply).on('error', () => {}).resume().headers['cache-status'])
+    await until(async () => (await proxy.herdgate.status()).store.bytes >= part.length)
+  }
+  t.same(
+    statuses.map((status) => status.includes('; stored')),
+    [true, false],
+  )
 })
 
 t.test('a slow reader holds nobody up on a page that finds no room to be kept', async (t) => {

@@ -1,19 +1,20 @@
 // With memory full, a page from the disk is only lent: it takes no flight, and just one coding is read.
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import { Agent } from 'node:http'
 import { connect } from 'node:http2'
+import { Agent as SecureAgent } from 'node:https'
 import { join } from 'node:path'
-import { PassThrough } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { gunzipSync } from 'node:zlib'
 import { open } from 'lmdb'
 import t from 'tap'
-import { ReplyReader } from '../../dist/disk/replies.js'
-import { Writer } from '../../dist/server/writer.js'
 import { seal, unseal } from '../../dist/store/envelope.js'
 import { certificate } from '../support/certificate.js'
 import { rawClient } from '../support/client.js'
 import { databasePid, diskSite, KB } from '../support/disk.js'
 import { scriptedOrigin } from '../support/origin.js'
+import { scratchDirectory } from '../support/proxy.js'
 import { BROWSER } from '../support/visitors.js'
 import { times, until } from '../support/waiting.js'
 
@@ -39,6 +40,22 @@ async function fullSite(t, visits, settings, trust) {
   for (let count = 0; count < 60; count++) await get(`/filler/${count}`)
   await site.proxy.settled()
   return Object.assign(site, {
+    /** The answer to what `ask` sends, which must be lent: it takes no flight, and just one read. */
+    async lent(ask) {
+      const { clock, pending } = site.proxy
+      const timers = t.capture(clock, 'after', clock.after)
+      const pid = databasePid()
+      process.kill(pid, 'SIGSTOP')
+      const answer = ask()
+      await until(async () => (await pending()).waiters === 1)
+      const flights = (await pending()).pages
+      process.kill(pid, 'SIGCONT')
+      await answer
+      // Each batch of reads sets one such timer.
+      const reads = timers().filter(({ args }) => /giveUp/.test(args[1])).length
+      t.same({ flights, reads }, { flights: 0, reads: 1 })
+      return answer
+    },
     builds: (path) => origin.seen.filter((seen) => seen.endsWith(` ${path}`)).length,
   })
 }
@@ -47,13 +64,13 @@ for (const workers of [1, 2])
   t.test(`each kind of request gets its form of the page, with ${workers} workers`, async (t) => {
     const site = await fullSite(t, ['/zipped', '/plain', '/part', '/head', '/same'], { workers })
     const { get } = site.proxy
-    const [zipped, ...others] = await Promise.all([
-      get('/zipped', GZIP),
-      get('/plain', { 'accept-encoding': 'br' }),
-      get('/part', { ...GZIP, range: 'bytes=6-10' }),
-      get('/head', {}, { method: 'HEAD' }),
-      get('/same', { ...GZIP, 'if-none-match': 'W/"one"' }),
-    ])
+    const zipped = await site.lent(() => get('/zipped', GZIP))
+    const others = [
+      await site.lent(() => get('/plain', { 'accept-encoding': 'br' })),
+      await site.lent(() => get('/part', { ...GZIP, range: 'bytes=6-10' })),
+      await site.lent(() => get('/head', {}, { method: 'HEAD' })),
+      await site.lent(() => get('/same', { ...GZIP, 'if-none-match': 'W/"one"' })),
+    ]
     t.equal(String(gunzipSync(zipped.bytes)), bodyOf('/zipped'))
     t.has(zipped.headers, { 'content-encoding': 'gzip', etag: 'W/"one"', vary: 'Accept-Encoding' })
     t.has(others, [
@@ -67,15 +84,73 @@ for (const workers of [1, 2])
     t.equal((await get('/new')).body, bodyOf('/new'))
   })
 
+for (const scheme of ['http', 'https'])
+  t.test(`${scheme}: on a kept-alive connection, it is sent as it would be from memory`, async (t) => {
+    const { cert, files } = await certificate(t, 'shop.test')
+    const trust = { ca: cert, servername: 'shop.test' }
+    const site = await fullSite(t, ['/plain', '/zipped'], scheme === 'https' && { tls: files }, trust)
+    const agent = new (scheme === 'https' ? SecureAgent : Agent)({ keepAlive: true })
+    t.teardown(() => agent.destroy())
+    const get = (path, headers) => site.proxy.get(path, headers, { ...trust, agent })
+    const asks = [() => get('/plain'), () => get('/zipped', { 'accept-encoding': 'gzip' })]
+    for (const ask of asks) {
+      const lent = await site.lent(ask)
+      await ask()
+      const { rawHeaders, bytes } = await ask()
+      t.same([lent.rawHeaders, lent.body], [rawHeaders, String(bytes)])
+    }
+  })
+
+t.test('it counts once as a hit, in the totals, the ranking and the access log', async (t) => {
+  const access = join(scratchDirectory(t), 'access.log')
+  const site = await fullSite(t, ['/closed', '/kept'], { log: { access } })
+  const agent = new Agent({ keepAlive: true })
+  t.teardown(() => agent.destroy())
+  const { get, herdgate, clock } = site.proxy
+  clock.advance(500_000)
+  await site.lent(() => get('/closed'))
+  await site.lent(() => get('/kept', {}, { agent }))
+  t.equal((await herdgate.status()).requests.hit, 2)
+  const asked = (await herdgate.pages()).filter(({ requestRate }) => requestRate > 1 / 61)
+  t.same(asked.map(({ url }) => url).sort(), ['http://shop.test/closed', 'http://shop.test/kept'])
+  await herdgate.close(0)
+  const hits = () =>
+    readFileSync(access, 'utf8').match(/"path":"[^"]+","status":200,"bytes":\d+,"outcome":"hit"/g)
+  await until(() => hits()?.length === 2)
+  t.match(hits(), [/closed.*:20487,/, /kept.*:20487,/])
+})
+
+t.test("bytes that are damaged, or another page's, are not sent", async (t) => {
+  const site = await fullSite(t, ['/a', '/b', '/c'])
+  await site.restart({}, async () => {
+    const file = open({ path: join(site.directory, 'pages-v2'), encoding: 'binary', keyEncoding: 'binary' })
+    const pages = new Map()
+    for (const { key, value } of file.getRange({ start: Buffer.from('c') })) {
+      const serial = key.readUIntBE(1, 6)
+      pages.set(serial, [...(pages.get(serial) ?? []), { key, value: Buffer.from(value) }])
+    }
+    const [a, b, c] = ['/a', '/b', '/c'].map((path) =>
+      [...pages.values()].find(([{ value }]) => value.includes(`shop.test${path}"`)),
+    )
+    for (const [at, { key }] of a.entries()) await file.put(key, b[at].value)
+    await file.put(c[1].key, c[1].value.fill('!', 0, 1))
+    await file.close()
+  })
+  for (let count = 0; count < 60; count++) await site.proxy.get(`/more/${count}`)
+  for (const path of ['/a', '/c'])
+    t.same([(await site.proxy.get(path)).body, site.builds(path)], [bodyOf(path), 2])
+})
+
 t.test('a lent page is only for those who could have it from memory', async (t) => {
   const kinds = ['a', 'b'].map((kind) => ['/varies', { 'x-kind': kind }])
-  const site = await fullSite(t, [...kinds, '/brief', '/page', '/style.css'])
+  const site = await fullSite(t, [...kinds, '/brief', '/page', '/style.css', '/page.png'])
   const { get, clock } = site.proxy
   clock.advance(6000)
   t.match(await get('/varies', { 'x-kind': 'a' }), { body: bodyOf('/variesa'), cache: /; hit/ })
   t.match((await get('/brief')).cache, /fwd=/)
   t.match((await get('/page', { cookie: 'session=1' })).cache, /fwd=bypass/)
-  t.match((await get('/style.css', { cookie: 'session=1' })).cache, /; hit/)
+  t.match((await get('/page.png', { cookie: 'session=1' })).cache, /fwd=bypass/)
+  t.match((await site.lent(() => get('/style.css', { cookie: 'session=1' }))).cache, /; hit/)
 })
 
 t.test('it is judged by the rules in force', async (t) => {
@@ -83,6 +158,13 @@ t.test('it is judged by the rules in force', async (t) => {
   const site = await fullSite(t, [['/whole', BROWSER]], route('1h'))
   await site.proxy.reload({ ...site.settings, ...route('1m'), cache: { ...site.settings.cache, jitter: 0 } })
   t.match((await site.proxy.get('/whole', { ...BROWSER, ...GZIP })).cache, /; hit; ttl=59$/)
+})
+
+t.test('so is one whose lifetime a start with other settings would not give it', async (t) => {
+  const site = await fullSite(t, [['/whole', BROWSER]], { routes: [{ path: '/*', ttl: '1h' }] })
+  await site.restart({ routes: [{ path: '/*', ttl: '1s' }] })
+  for (let count = 0; count < 60; count++) await site.proxy.get(`/more/${count}`)
+  t.match((await site.proxy.get('/whole', BROWSER)).cache, /fwd=/)
 })
 
 t.test('a purge beats a loan, whichever comes first, and a hung disk sends it to the origin', async (t) => {
@@ -140,38 +222,6 @@ t.test('so does one whose HTTP/2 window is shut', async (t) => {
   const second = await text(session.request({ ':path': '/second', ':authority': 'shop.test' }))
   t.match(head['cache-status'], /; hit/)
   t.same([await text(first), second], ['/first', '/second'].map(bodyOf))
-})
-
-function reply(page) {
-  const head = Buffer.alloc(20)
-  head.writeUInt32BE(16 + page.length, 0)
-  head.writeUInt32BE(page.length, 16)
-  return Buffer.concat([head, Buffer.from(page)])
-}
-
-t.test('lent bytes are not sent once their buffer has been read into again', async (t) => {
-  const found = []
-  const reader = new ReplyReader((each) => found.push(each))
-  const buffer = Buffer.alloc(64)
-  for (const page of ['mine', 'ours']) reader.take(buffer, reply(page).copy(buffer))
-  const socket = new PassThrough()
-  const send = ({ page, term }) =>
-    new Writer(socket, false).parts({ head: Buffer.from('>'), body: page }, term)
-  t.throws(() => send(found[0]), /overwritten/)
-  send(found[1])
-  t.equal(await text(socket.end()), '>ours')
-})
-
-t.test('replies may be cut anywhere', async (t) => {
-  const stream = Buffer.concat([reply('tea'), Buffer.alloc(8), reply('coffee')])
-  for (let size = 1; size <= stream.length; size++) {
-    const pages = []
-    const reader = new ReplyReader((found) => pages.push(found?.page.toString()))
-    const buffer = Buffer.alloc(size + 8, 9)
-    for (let at = 0; at < stream.length; at += size)
-      reader.take(buffer, stream.copy(buffer, 0, at, at + size))
-    t.same(pages, ['tea', undefined, undefined, 'coffee'], `${size} at a time`)
-  }
 })
 
 t.test('a database with another layout is discarded', async (t) => {
