@@ -18,7 +18,7 @@ interface Handle {
 /** The bytes are only valid during the call. */
 type Receiver = (bytes: Buffer, length: number) => void
 
-const descriptorOf = ({ fd = -1 }: Handle) => (fd < 0 ? undefined : fd)
+const descriptorOf = ({ fd = -1 }: Pick<Handle, 'fd'>) => (fd < 0 ? undefined : fd)
 
 /** A connection that has no socket yet. It must be given one, or be closed. */
 export class Accepted {
@@ -117,7 +117,7 @@ export function writeNow(descriptor: number | undefined, bytes: Buffer | Buffer[
 
 /** Makes a connected socket without TLS use `writeNow` for latin1 text that has nothing to wait behind. */
 export function writeTextDirectly(socket: Socket): void {
-  const descriptor = descriptorOf((socket as unknown as { _handle: Handle })._handle)
+  const descriptor = descriptorOf((socket as unknown as { _handle?: Handle })._handle ?? {})
   const write = socket.write.bind(socket) as (...args: unknown[]) => boolean
   socket.write = (data: unknown, encoding?: unknown, done?: unknown) => {
     const isFirst = socket.writable && socket.writableLength === 0 && socket.writableCorked === 0

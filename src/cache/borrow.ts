@@ -8,7 +8,7 @@ import { codingsFor } from './page-answer.js'
 import { hasRoomFor } from './recall.js'
 import type { Site } from './site.js'
 
-/** The page is fresh at `now`, and has been counted as a hit. Its bytes last only until this returns. */
+/** The page is fresh at `now`, and has been counted as a hit. It must not throw. */
 export type OnBorrowed = (page: LentPage | undefined, now: number) => void
 
 function pageIn(
@@ -52,9 +52,14 @@ export function borrow(site: Site, request: CacheRequest, miss: Miss, onBorrowed
     tally.waiters--
     recalls.setBeingRead(row, false)
     const now = site.clock.now()
-    // A loan does not bring its tags, so any purge in these moments is left to a flight.
-    const page = loan && !since.next ? pageIn(site, request, miss.id, loan, now) : undefined
-    if (page) count(site, url, row, page, now)
+    let page: LentPage | undefined
+    try {
+      // A loan does not bring its tags, so any purge in these moments is left to a flight.
+      page = loan && !since.next ? pageIn(site, request, miss.id, loan, now) : undefined
+      if (page) count(site, url, row, page, now)
+    } catch (err) {
+      site.log.error({ err }, 'cannot read a page from the disk')
+    }
     onBorrowed(page, now)
   })
   if (!isAsked) return false

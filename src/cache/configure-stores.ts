@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto'
 import { rulesFor } from '../config/presets.js'
 import type { Config } from '../config/schema.js'
 import { memoryShares } from '../config/shares.js'
@@ -6,11 +5,10 @@ import { sitesOf } from '../config/sites.js'
 import type { Rules } from '../policy/rules.js'
 import type { StorePolicy } from '../store/page.js'
 import type { SiteStores } from '../store/site-stores.js'
-import { VERSION } from '../version.js'
+import { policyDigest } from './policy-digest.js'
 
-function policyOf(rules: Rules, { jitter, purgeGrace }: Config['cache']): StorePolicy {
-  const digest = hash('sha1', JSON.stringify([VERSION, rules.source, jitter]), 'base64url').slice(0, 12)
-  return { rules, jitter, purgeGrace, digest }
+function policyOf(rules: Rules, { jitter, purgeGrace, directory }: Config['cache']): StorePolicy {
+  return { rules, jitter, purgeGrace, digest: directory ? policyDigest(rules.source, jitter) : '' }
 }
 
 /** Gives each of the file's sites a store. */

@@ -150,7 +150,8 @@ export function lookup(
 
 /** The page that is stored under a key now, usable or not. */
 export function storedUnder({ store }: Site, address: string, key: CacheKey): Page | undefined {
-  return store.peek(address).find((page) => encodeKey(page.key) === encodeKey(key))
+  const id = encodeKey(key)
+  return store.peek(address).find((page) => encodeKey(page.key) === id)
 }
 
 /** The request's stored variant, usable or not. */

@@ -9,7 +9,7 @@ import { Page } from '../store/page.js'
 import { fetchPage, isCovered, type SharedFetch } from './fetch.js'
 import type { Fill } from './fill.js'
 import { isFreshAt, isServableAt } from './lookup.js'
-import { isWorthKeeping, pageIn } from './recall.js'
+import { noteRecall, pageIn } from './recall.js'
 import type { Site } from './site.js'
 import { workFor } from './work.js'
 
@@ -32,7 +32,7 @@ function adopt(site: Site, { request, key, held, horizon }: Build, copy: Copy): 
   const mustBeFresh = held !== undefined || horizon !== undefined
   // It can be had again without the origin, so it displaces a page in memory only if it would have been a hit there.
   const mayPass = !mustBeFresh && store.isFull && isFreshAt(page, now)
-  if (!mayPass || isWorthKeeping(site, request.url, page)) store.put(page)
+  if (!mayPass || noteRecall(site, request.url, page).isWorthKeeping) store.put(page)
   // A purged page covers only from the store, where `lookup` judges it. Without room there, it would be asked for again.
   if (page.purgedAt !== undefined && !page.checked) return undefined
   if (mustBeFresh) return isFreshAt(page, now + (horizon ?? 0)) ? page : undefined

@@ -14,11 +14,11 @@ export function hasRoomFor({ store, maxBodyBytes }: Site, { bytes }: Pick<Copy, 
 }
 
 /** Notes that a page has come while memory is full, and says whether it should displace another. */
-export function isWorthKeeping({ recalls, store }: Site, url: string, page: Page): boolean {
+export function noteRecall({ recalls, store }: Site, url: string, page: Page): { isWorthKeeping: boolean } {
   const row = recalls.rowFor(url)
-  const isWorthIt = recalls.isWorthKeeping(row, store.maxBytes)
+  const isWorthKeeping = recalls.isWorthKeeping(row, store.maxBytes)
   recalls.note(row, page.bytes, store.maxBytes)
-  return isWorthIt
+  return { isWorthKeeping }
 }
 
 /** The page in a copy, if it is a variant of `key` and this site may keep it. */

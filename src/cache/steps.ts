@@ -91,8 +91,8 @@ export async function respond(
   request: CacheRequest,
   client: Client,
   found: Start,
+  askedAt = site.clock.now(),
 ): Promise<Answer> {
-  const askedAt = site.clock.now()
   const run: Run = { site, request, client, askedAt, arrivedAt: site.flights.purges.end, waits: 0 }
   let step: Step = isPurge(request) ? { kind: 'purge' } : found
   const visits = step.kind === 'purge' ? 0 : 1
@@ -167,9 +167,15 @@ export function afterLoan(request: CacheRequest, miss: Miss, page: LentPage | un
 function takeMiss(run: Run, miss: Miss): Promise<Step> {
   const { site, request } = run
   if (!site.config.cache.directory) return waitForFlight(run, miss)
-  return new Promise((resolve) => {
-    if (!borrow(site, request, miss, (page, now) => resolve(afterLoan(request, miss, page, now))))
-      resolve(waitForFlight(run, miss))
+  return new Promise((resolve, reject) => {
+    const isAsked = borrow(site, request, miss, (page, now) => {
+      try {
+        resolve(afterLoan(request, miss, page, now))
+      } catch (error) {
+        reject(error)
+      }
+    })
+    if (!isAsked) resolve(waitForFlight(run, miss))
   })
 }
 
@@ -194,10 +200,14 @@ async function waitForFlight(run: Run, miss: Miss): Promise<Step> {
 /** A `no-cache` copy is confirmed for one visitor at a time (rule 4). */
 async function validate({ site, request, client }: Run, miss: Miss): Promise<Step> {
   const urgency = workFor(site, request, Priority.normal)
-  const control = { urgency, mayStart: () => true, isOverruled: () => false }
+  let hasLeft = false
+  const control = { urgency, mayStart: () => !hasLeft, isOverruled: () => false }
   const pending = fetchPage(site, { request, key: miss.key, onInterim: client.onInterim }, control)
   learnFrom(site, miss.id, pending)
-  client.onLeave(() => urgency.onWithdraw?.())
+  client.onLeave(() => {
+    hasLeft = true
+    urgency.onWithdraw?.()
+  })
   return stepAfter(await pending, miss, true)
 }
 

@@ -1,9 +1,11 @@
+import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
 import { MAX_ROWS } from '../cache/control.js'
 import { DEFAULT_CONCURRENCY, MAX_CONCURRENCY } from '../config/warm-concurrency.js'
 import { LINE_MODES } from '../herd/line/gate.js'
-import { DESCRIPTION, VERSION } from '../version.js'
 import { countUpTo, DEFAULT_ADMIN, DEFAULT_FILE, durationBetween, repeatable } from './options.js'
+
+const { version, description } = createRequire(import.meta.url)('../../package.json')
 
 const SECOND = 1000
 const HOUR = 3600 * SECOND
@@ -40,8 +42,8 @@ const visiting = (command: Command) =>
 /** Each command is loaded only when it runs, which keeps the start quick. */
 export function createProgram(): Command {
   const program = new Command('herdgate')
-    .description(DESCRIPTION)
-    .version(VERSION)
+    .description(description)
+    .version(version)
     .exitOverride()
     .configureOutput({ outputError() {} })
     .addHelpText(

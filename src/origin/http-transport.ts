@@ -50,30 +50,12 @@ class SocketErrors {
   }
 }
 
-/**
- * The connection whose answer is ending. The request that gets its slot takes it over, which spares undici putting it
- * to rest and waking it again.
- */
-interface Handover {
-  client: Client | undefined
-}
-
-/** One of a pool's connections. */
-class PooledClient extends undici.Client {
-  override dispatch(options: Dispatcher.DispatchOptions, handler: UndiciHandler): boolean {
-    handler.client = this
-    return super.dispatch(options, handler)
-  }
-}
-
 class UndiciHandler implements Dispatcher.DispatchHandler {
-  client: Client | undefined
   #wasSent = false
 
   constructor(
     private readonly handler: TransportHandler,
     private readonly errors: SocketErrors,
-    private readonly handover: Handover,
   ) {}
 
   onConnect(abort: () => void): void {
@@ -92,16 +74,8 @@ class UndiciHandler implements Dispatcher.DispatchHandler {
   }
 
   onComplete(): void {
-    if (this.errors.isResetting) {
-      this.handler.onFault('broken', new Error('the connection was reset'))
-      return
-    }
-    this.handover.client = this.client
-    try {
-      this.handler.onEnd()
-    } finally {
-      this.handover.client = undefined
-    }
+    if (this.errors.isResetting) this.handler.onFault('broken', new Error('the connection was reset'))
+    else this.handler.onEnd()
   }
 
   onUpgrade(_status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
@@ -122,10 +96,9 @@ class UndiciHandler implements Dispatcher.DispatchHandler {
 /** HTTP/1.1 to one server, over TCP, TLS or a Unix socket. */
 export class HttpTransport implements Transport {
   readonly #origin: string
-  readonly #options: Pool.Options
+  readonly #options: Client.Options
   readonly #clock: Clock
   readonly #errors = new SocketErrors()
-  readonly #handover: Handover = { client: undefined }
   /** Those that are finishing their last requests. */
   readonly #retired = new Set<Dispatcher>()
   readonly #poolLife: number
@@ -147,7 +120,6 @@ export class HttpTransport implements Transport {
       maxHeaderSize: MAX_RESPONSE_HEAD_BYTES,
       headersTimeout: 0,
       bodyTimeout: 0,
-      factory: (url, options) => new PooledClient(url, options),
       connect: connectorFor(connection, (socket) => this.#errors.watch(socket)),
     }
     this.#clock = clock
@@ -172,11 +144,8 @@ export class HttpTransport implements Transport {
     }
     const dispatcher = needsNewConnection
       ? new undici.Client(this.#origin, this.#options)
-      : this.#dispatcherFor(request)
-    dispatcher.dispatch(
-      options as Dispatcher.DispatchOptions,
-      new UndiciHandler(handler, this.#errors, this.#handover),
-    )
+      : this.#currentPool()
+    dispatcher.dispatch(options as Dispatcher.DispatchOptions, new UndiciHandler(handler, this.#errors))
     if (needsNewConnection) this.#retire(dispatcher)
   }
 
@@ -187,15 +156,6 @@ export class HttpTransport implements Transport {
   async destroy(): Promise<void> {
     this.#poolMadeAt = Infinity
     await Promise.allSettled([this.#pool, ...this.#retired].map((dispatcher) => dispatcher.destroy()))
-  }
-
-  #dispatcherFor({ replayable }: TransportRequest): Dispatcher {
-    const pool = this.#currentPool()
-    const { client } = this.#handover
-    // A server can close after an answer without saying so, and an order must not fail for that.
-    if (!client || !replayable || this.#retired.size > 0) return pool
-    this.#handover.client = undefined
-    return client
   }
 
   #currentPool(): Pool {

@@ -3,7 +3,7 @@ import { discard, EMPTY } from '../cache/answer.js'
 import { borrow } from '../cache/borrow.js'
 import type { CacheStatus } from '../cache/cache-status.js'
 import { LeaveSignal } from '../cache/client.js'
-import type { Hit, Miss } from '../cache/lookup.js'
+import type { Hit, Lookup, Miss } from '../cache/lookup.js'
 import { hitStatus } from '../cache/page-answer.js'
 import { afterLoan, begin, isHit, respond, type Start } from '../cache/steps.js'
 import type { Fields } from '../http/fields.js'
@@ -177,7 +177,7 @@ export class Connection implements Occupant, Sender {
   }
 
   /** `sent` is the text of the request's head. */
-  answerMiss(head: PlainHead, request: CacheRequest, found: Start, sent: string, askedAt: number): void {
+  answerMiss(head: PlainHead, request: CacheRequest, found: Lookup, sent: string, askedAt: number): void {
     if (this.socket.destroyed) return
     this.#askedAny = true
     this.#mayBeRelayed = false
@@ -278,7 +278,10 @@ export class Connection implements Occupant, Sender {
       try {
         if (page && this.socket.writable && this.#mayKeepAlive(head) && takesWire(request, page))
           this.#writeLent(request, page, askedAt, now)
-        else this.answerMiss(head, request, afterLoan(request, miss, page, now), sent, askedAt)
+        else
+          this.#await(head, request, afterLoan(request, miss, page, now), sent, askedAt).catch((error) =>
+            this.#fail(error),
+          )
       } catch (error) {
         this.#fail(error)
       }
@@ -376,7 +379,13 @@ export class Connection implements Occupant, Sender {
       if (head.shape.isHttp11 && !answered && socket.writable)
         socket.write(serialiseHead(status, headers), 'latin1')
     }
-    const answer = await respond(head.served.site, request, { onLeave: leaving.onLeave, onInterim }, found)
+    const answer = await respond(
+      head.served.site,
+      request,
+      { onLeave: leaving.onLeave, onInterim },
+      found,
+      askedAt,
+    )
     const { status, headers, body, cacheStatus, page } = answer
     answered = true
     leaving.clear()

@@ -7,7 +7,7 @@ import type { Fields } from '../http/fields.js'
 import { fieldsIn } from '../http/head-text.js'
 import { bodyStartIn, factsBefore, seal } from './envelope.js'
 
-/** For the lines that are added to a hit's head when it is sent. */
+/** For the lines that are added to a hit's head when it is sent, which take 116 bytes at most. */
 const TAIL_ROOM = Buffer.alloc(128)
 
 /** What a policy has made of a page. It holds for whoever has a policy with that digest, and a request with that key. */
@@ -53,7 +53,7 @@ export function payloadOf(form: Buffer): Buffer | undefined {
   return start > 0 ? form.subarray(start + factsBefore<Facts>(form, start)[0] + TAIL_ROOM.length) : undefined
 }
 
-/** A fresh page in a buffer that is about to be read into again. Whoever keeps any of its bytes must copy them. */
+/** A page in a buffer that is read into again after `term`. Whoever keeps any of its bytes must copy them. */
 export class LentPage {
   readonly status: number
   readonly bornAt: number
@@ -64,29 +64,25 @@ export class LentPage {
   readonly suitsBuyers: boolean
   readonly bodyLength: number
   readonly term: LoanTerm
-  readonly #form: Buffer
+  readonly #bytes: Buffer
   readonly #leadStart: number
   readonly #leadEnd: number
 
-  private constructor(
-    { bytes: form, term }: Loan,
-    start: number,
-    facts: Facts,
-    terms: Terms,
-    receivedAt: number,
-  ) {
-    this.status = terms[2]
-    this.bornAt = receivedAt - terms[3]
-    this.expiry = { freshUntil: receivedAt + terms[4] }
-    this.buildMs = terms[5]
-    this.storedBytes = terms[6]
-    this.isStatic = terms[7]
-    this.suitsBuyers = terms[8]
-    this.bodyLength = facts[1]
+  private constructor({ bytes, age, term }: Loan, start: number, facts: Facts, terms: Terms, now: number) {
+    const [leadLength, bodyLength] = facts
+    const [, , status, ageOnArrival, fresh, buildMs, storedBytes, isStatic, suitsBuyers] = terms
+    this.status = status
+    this.bornAt = now - age - ageOnArrival
+    this.expiry = { freshUntil: now - age + fresh }
+    this.buildMs = buildMs
+    this.storedBytes = storedBytes
+    this.isStatic = isStatic
+    this.suitsBuyers = suitsBuyers
+    this.bodyLength = bodyLength
     this.term = term
-    this.#form = form
+    this.#bytes = bytes
     this.#leadStart = start
-    this.#leadEnd = start + facts[0]
+    this.#leadEnd = start + leadLength
   }
 
   /** Undefined if the form is damaged, or its terms are not for this digest and key. */
@@ -97,8 +93,13 @@ export class LentPage {
     const facts = factsBefore<Facts>(form, start)
     const terms = facts[2]
     return terms?.[0] === digest && terms[1] === key
-      ? new LentPage(loan, start, facts, terms, now - loan.age)
+      ? new LentPage(loan, start, facts, terms, now)
       : undefined
+  }
+
+  get #form(): Buffer {
+    this.term.check()
+    return this.#bytes
   }
 
   get fields(): Fields {

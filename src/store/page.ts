@@ -23,7 +23,7 @@ export interface StorePolicy {
   rules: Rules
   jitter: number
   purgeGrace: number
-  /** Equal only for policies that make the same of every page. */
+  /** With `cache.directory`, it is equal only for policies that make the same of every page. */
   digest: string
 }
 

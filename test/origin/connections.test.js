@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto'
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 import { createServer as createSecureServer } from 'node:tls'
 import t from 'tap'
+import { writeTextDirectly } from '../../dist/node-internals.js'
 import { ContinueFilter } from '../../dist/origin/continue-filter.js'
 import { certificate } from '../support/certificate.js'
 import { rawOrigin } from '../support/origin.js'
@@ -70,28 +72,39 @@ t.test('a new connection to an HTTPS origin resumes the session', async (t) => {
   t.equal(sockets.length, 2)
 })
 
-t.test(
-  'a request that waited for a slot takes over its connection, unless it may not be sent twice',
-  async (t) => {
-    const seen = []
-    const origin = await rawOrigin(t, (_, socket) => seen.push(socket))
-    const proxy = await testProxy(t, { origin: { url: origin.url, maxConcurrent: 1 } })
-    const answers = []
-    for (const method of ['GET', 'GET', 'POST']) {
-      answers.push(proxy.get('/', PASS, { method }))
-      await until(async () => {
-        const { active, waiting } = (await proxy.herdgate.status()).queue
-        return active + waiting === answers.length
-      })
-    }
-    for (const count of [1, 2, 3]) {
-      await until(() => seen.length === count)
-      seen.at(-1).write(`HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n${count}`)
-    }
-    t.match(await Promise.all(answers), [{ body: '1' }, { body: '2' }, { body: '3' }])
-    t.same([seen[1] === seen[0], seen[2] === seen[0]], [true, false])
-  },
-)
+t.test('an answer that nobody asked for is not given to the request that waited for the slot', async (t) => {
+  const answer = (body) =>
+    `HTTP/1.1 200 OK\r\nCache-Control: max-age=600\r\nContent-Length: ${body.length}\r\n\r\n${body}`
+  let first
+  const origin = await rawOrigin(t, (text, socket) => {
+    if (text.startsWith('GET /account')) first = socket
+    else socket.write(answer('page'))
+  })
+  const proxy = await testProxy(t, { origin: { url: origin.url, maxConcurrent: 1 } })
+  const own = proxy.get('/account', PASS)
+  await until(() => first)
+  const queued = proxy.get('/page')
+  await proxy.untilQueued(1)
+  // The stray one reaches the proxy just after it has read the end of the first.
+  const sendStray = () => first.write(answer('secret'))
+  subscribe('undici:request:trailers', sendStray)
+  t.teardown(() => unsubscribe('undici:request:trailers', sendStray))
+  first.write(answer('mine'))
+  t.same([(await own).body, (await queued).body], ['mine', 'page'])
+})
+
+t.test('text that the kernel takes only in part is sent whole', async (t) => {
+  const server = createServer()
+  t.teardown(() => server.close())
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const socket = connect(server.address().port, '127.0.0.1')
+  const [[far]] = await Promise.all([once(server, 'connection'), once(socket, 'connect')])
+  writeTextDirectly(socket)
+  socket.write(film.toString('latin1'), 'latin1')
+  socket.write('end', 'latin1')
+  socket.end()
+  t.ok((await buffer(far)).equals(Buffer.concat([film, Buffer.from('end')])))
+})
 
 const CONTINUE = 'HTTP/1.1 100 Continue\r\nServer: old\r\n\r\n'
 const HINTS = 'HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n'

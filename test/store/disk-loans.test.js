@@ -9,7 +9,9 @@ import { text } from 'node:stream/consumers'
 import { gunzipSync } from 'node:zlib'
 import { open } from 'lmdb'
 import t from 'tap'
+import { LoanTerm } from '../../dist/herd/loan-term.js'
 import { seal, unseal } from '../../dist/store/envelope.js'
+import { LentPage, plainForm } from '../../dist/store/forms.js'
 import { certificate } from '../support/certificate.js'
 import { rawClient } from '../support/client.js'
 import { databasePid, diskSite, KB } from '../support/disk.js'
@@ -29,6 +31,7 @@ async function fullSite(t, visits, settings, trust) {
       'cache-control': `max-age=${/brief/.test(url) ? 5 : 600}`,
       'surrogate-key': url.split('/')[1],
       etag: '"one"',
+      age: '2',
       ...(/varies/.test(url) && { vary: 'X-Kind' }),
     },
     body: bodyOf(url + (headers['x-kind'] ?? '')),
@@ -165,6 +168,46 @@ t.test('so is one whose lifetime a start with other settings would not give it',
   await site.restart({ routes: [{ path: '/*', ttl: '1s' }] })
   for (let count = 0; count < 60; count++) await site.proxy.get(`/more/${count}`)
   t.match((await site.proxy.get('/whole', BROWSER)).cache, /fwd=/)
+})
+
+t.test('or with another jitter', async (t) => {
+  const site = await fullSite(t, [])
+  site.proxy.clock.dice = 0.5
+  await site.proxy.get('/page')
+  await site.restart({ cache: { ...site.settings.cache, jitter: 0 } }, () => site.proxy.clock.advance(1000))
+  for (let count = 0; count < 60; count++) await site.proxy.get(`/more/${count}`)
+  t.match((await site.proxy.get('/page')).cache, /; hit; ttl=597$/)
+})
+
+t.test('a visitor who leaves while the disk is read is counted and logged', async (t) => {
+  const access = join(scratchDirectory(t), 'access.log')
+  const site = await fullSite(t, ['/stored'], { log: { access } })
+  const status = () => site.proxy.herdgate.status()
+  const pid = databasePid()
+  process.kill(pid, 'SIGSTOP')
+  for (const [index, path] of ['/stored', '/absent'].entries()) {
+    const client = await rawClient(t, site.proxy.url)
+    await client.send(`GET ${path} HTTP/1.1\r\nHost: shop.test\r\n\r\n`)
+    await until(async () => (await status()).pending.waiters === index + 1)
+    client.socket.resetAndDestroy()
+    await until(async () => (await status()).connections === 0)
+  }
+  process.kill(pid, 'SIGCONT')
+  await until(async () => (await status()).requests.left === 1)
+  await site.proxy.herdgate.close(0)
+  const unsent = () => readFileSync(access, 'utf8').match(/(?<="bytes":0,"outcome":")\w+/g)
+  await until(() => unsent()?.length === 2)
+  t.same(unsent(), ['hit', 'left'])
+})
+
+t.test('a lent page cannot be read after its term', async (t) => {
+  const offer = { terms: ['digest', 'key', 200], bodyLength: 3, plainLead: 'HTTP/1.1 200 OK\r\n' }
+  const loan = { bytes: plainForm(Buffer.from('green tea'), offer), age: 0, term: new LoanTerm() }
+  const page = LentPage.in(loan, 'digest', 'key', 0)
+  t.equal(String(page.body), 'tea')
+  loan.term.end()
+  for (const read of [() => page.body, () => page.fields, () => page.withTail('\r\n')])
+    t.throws(read, /after their term/)
 })
 
 t.test('a purge beats a loan, whichever comes first, and a hung disk sends it to the origin', async (t) => {
