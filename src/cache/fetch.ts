@@ -203,11 +203,17 @@ function report(
   if (!unsharedReason) demand.shared = true
   meter.judged(request, fill.response.status, unsharedReason, ms)
   const { page } = fill
-  meter.built(purpose, {
-    status: fill.response.status,
-    kept:
-      page && !unsharedReason ? { source: page.source, ms: page.expiry.freshUntil - page.bornAt } : undefined,
-    lacksPlugin: plugin.status?.state === 'missing',
-  })
+  meter.built(
+    purpose,
+    {
+      status: fill.response.status,
+      kept:
+        page && !unsharedReason
+          ? { source: page.source, ms: page.expiry.freshUntil - page.bornAt }
+          : undefined,
+      lacksPlugin: plugin.status?.state === 'missing',
+    },
+    ms,
+  )
   log.info({ url, status: fill.wireStatus, ms, shared: !unsharedReason, reason: unsharedReason }, 'rebuild')
 }

@@ -15,7 +15,7 @@ import { mayHavePlugin } from '../policy/plugin-signature.js'
 import { pluginTagsOf } from '../policy/plugin-tags.js'
 import type { CacheRequest } from '../policy/request.js'
 import { isStaticFile, mayTransform, recoded, splitWithheld } from '../policy/stored.js'
-import { tagsOf } from '../policy/tags.js'
+import { sharedTags, tagsOf } from '../policy/tags.js'
 import { keyOfResponse, varyNames } from '../policy/vary.js'
 import { copyOf } from '../store/copies.js'
 import { Page, type Storable } from '../store/page.js'
@@ -198,7 +198,7 @@ export class Fill {
       basis: this.sent.request.basis,
       status,
       headers: this.headers,
-      tags: this.labels.tags,
+      tags: sharedTags(this.labels.tags),
       wallTime,
       // A whole number needs no object of its own for the collector to visit.
       delay: Math.round(delay),

@@ -13,9 +13,12 @@ import { addCost } from './costs.js'
 import { type CostLabel, callOf, labelsOf, ownLabelOf, type Purpose, pageNameOf } from './purpose.js'
 import { noSigns, noWork, type OriginFailure, type Reading, SLOW_MS } from './reading.js'
 
-/** Between two readings. The latest tell as much as all would. */
+/** Between two readings. So many tell as much as all would. */
 const MAX_FAILURES = 100
 const MAX_WORKING = 500
+/** Beyond so many names in one reading, only a page that costs this many times the mean could come near the top. */
+const FLOOD_OF_NAMES = 500
+const DEAR = 3
 /** Naming and adding up so many in a row costs far less than doing it for each as it ends. */
 const COUNTED_TOGETHER = 32
 
@@ -55,6 +58,8 @@ export class Meter implements Slots {
   readonly #running = new Roster<Metered>()
   readonly #busy = new BusyTime()
   #working = new Map<string, number>()
+  /** The latest of those that found no room there. */
+  #lastWorking: [page: string, at: number] | undefined
   #uncounted: Span[] = []
   #work = noWork()
   #signs = noSigns()
@@ -121,10 +126,8 @@ export class Meter implements Slots {
       this.#signs[at - sentAt < SLOW_MS ? 'quickAnswers' : 'slowAnswers']++
     }
     if (reason !== undefined) this.#failed({ at, sentAt, page, reason, status })
-    else {
-      if (this.#working.size >= MAX_WORKING) this.#working = new Map()
-      this.#working.set(page, at)
-    }
+    else if (this.#working.size < MAX_WORKING) this.#working.set(page, at)
+    else this.#lastWorking = [page, at]
   }
 
   /** What the answer to a fetch for everyone has turned out to be. It took `ms`. */
@@ -140,10 +143,11 @@ export class Meter implements Slots {
   }
 
   /** Notes how a fetch for everyone turned out, on which the advice for its page depends. */
-  built(purpose: Purpose, build: Build): void {
+  built(purpose: Purpose, build: Build, ms: number): void {
     const { request } = purpose
     const label = isForFile(request) ? undefined : ownLabelOf(purpose)
-    if (label?.kind === 'page') this.#charge(label, request, 0, 0, false, buildsOf(build))
+    if (label?.kind === 'page' && this.#isWorthNaming(label, ms))
+      this.#charge(label, request, 0, 0, false, buildsOf(build))
   }
 
   /** The workers that each URL keeps busy now. A shared fetch's URL is whole, and a URL may come twice. */
@@ -162,7 +166,7 @@ export class Meter implements Slots {
     work.busyWorkers = this.#busy.total(now)
     signs.readAt = now
     signs.queuedSince = oldest?.at ?? Infinity
-    signs.working = [...this.#working]
+    signs.working = this.#lastWorking ? [...this.#working, this.#lastWorking] : [...this.#working]
     signs.unanswered = [...this.#running].map(({ silentFor, purpose, work: { priority } }) => ({
       since: now - silentFor(),
       page: pageNameOf(purpose.request),
@@ -170,6 +174,7 @@ export class Meter implements Slots {
       isOrder: priority === Priority.order,
     }))
     this.#working = new Map()
+    this.#lastWorking = undefined
     this.#work = noWork()
     this.#signs = noSigns()
     return { work, signs }
@@ -224,7 +229,13 @@ export class Meter implements Slots {
     this.#busy.add(unsharedReason ? withoutValues(url) : url, since, until)
     this.#work.phpMs += ms
     metered.labels ??= labelsOf(metered.purpose)
-    for (const label of metered.labels) this.#charge(label, request, ms, unsharedReason ? ms : 0, isFirst)
+    for (const label of metered.labels)
+      if (this.#isWorthNaming(label, ms)) this.#charge(label, request, ms, unsharedReason ? ms : 0, isFirst)
+  }
+
+  #isWorthNaming({ kind, name }: CostLabel, ms: number): boolean {
+    const { costs, phpMs, fetches } = this.#work
+    return kind !== 'page' || costs.size < FLOOD_OF_NAMES || ms * fetches > phpMs * DEAR || costs.has(name)
   }
 
   #charge(
