@@ -1,5 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel'
 import type { OnReadOpts, Socket } from 'node:net'
+import { copyOfRead } from '../http/head-room.js'
 import { readBuffer } from '../read-buffer.js'
 import { ContinueFilter } from './continue-filter.js'
 
@@ -37,10 +38,7 @@ export class SocketReader {
   /** False stops the reading until the stream has been read. */
   #receive(length: number): boolean {
     const socket = this.#socket
-    // Not from Node's pool, where each small part that waits for a slow client could keep 8 KB alive.
-    const read = Buffer.allocUnsafeSlow(length)
-    readBuffer.copy(read, 0, 0, length)
-    const bytes = this.filter.pass(read)
+    const bytes = this.filter.pass(copyOfRead(readBuffer, length))
     if (bytes.length === 0) return true
     if (socket.readableLength > 0) return socket.push(bytes)
     this.#arrived = bytes

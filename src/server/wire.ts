@@ -20,13 +20,13 @@ export class Wire {
     lead: string,
   ) {
     this.#leadLength = lead.length
-    this.bytes = Buffer.from(body.buffer, body.byteOffset - lead.length)
+    this.bytes = this.#withRoom(lead.length)
     this.bytes.write(lead, 'latin1')
   }
 
   setTail(tail: string, expiry: Expiry, until: number): void {
     if (tail.length !== this.#tailLength) {
-      const moved = Buffer.from(this.body.buffer, this.body.byteOffset - tail.length - this.#leadLength)
+      const moved = this.#withRoom(this.#leadLength + tail.length)
       this.bytes.copy(moved, 0, 0, this.#leadLength)
       this.bytes = moved
       this.#tailLength = tail.length
@@ -35,5 +35,10 @@ export class Wire {
     this.block = undefined
     this.expiry = expiry
     this.until = until
+  }
+
+  #withRoom(room: number): Buffer {
+    const { buffer, byteOffset, length } = this.body
+    return Buffer.from(buffer, byteOffset - room, room + length)
   }
 }

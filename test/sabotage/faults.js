@@ -95,6 +95,7 @@ export const faults = [
   ['1: a lent body is handed to a server that keeps it', 'cache/page-answer.js', 'ownCopy(page.body)', 'page.body', 'store/disk-loans'],
   ["1: another key's bytes are lent", 'store/forms.js', 'terms[1] === key', 'true', 'store/disk-loans'],
   ['1: lent bytes are read after their term', 'store/forms.js', 'this.term.check()', '', 'store/disk-loans'],
+  ['1: a hit runs on past its body', 'server/wire.js', ', room + length', '', 'store/in-place'],
   ['3: a visitor with cookies is lent any page', 'cache/borrow.js', 'suitsVisitor(site, request, page)', 'true', 'store/disk-loans'],
   ['5: a page is lent on the terms of other settings', 'store/forms.js', 'terms?.[0] === digest', 'terms', 'store/disk-loans'],
   ['12: a page from the disk is lent when it has expired', 'cache/borrow.js', 'isFreshAt(page, now)', 'true', 'store/disk-loans'],
