@@ -128,3 +128,20 @@ t.test("no name holds a visitor's secret, and pages that differ only in one add 
   )
   t.notMatch(JSON.stringify(only.groups), 'SECRET', 'nor does the advice')
 })
+
+t.test('a dear page is named in a flood of cheap ones, and all their time counts', async (t) => {
+  const { admin, proxy, clock } = await adminSite(
+    t,
+    ({ url }) => {
+      clock.advance(url === '/dear/' ? 50 : 1)
+      return html('page')
+    },
+    { preset: 'wordpress' },
+  )
+  await letPass(clock, 1)
+  for (let n = 0; n < 600; n++) await proxy.get(`/cheap/${n}/`)
+  await proxy.get('/dear/')
+  await letPass(clock, 1)
+  const { phpMs, groups } = (await admin.get('/api/report')).json.spending
+  t.same([phpMs, timesOf(groups.page)['/dear/']], [650, 50])
+})
