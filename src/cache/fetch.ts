@@ -1,5 +1,4 @@
 import { type Failure, type Result, UNWANTED } from '../herd/coordinator.js'
-import { endOfTurn } from '../herd/end-of-turn.js'
 import type { BuildControl, FlightResult } from '../herd/flights.js'
 import { Body } from '../http/body.js'
 import { field } from '../http/fields.js'
@@ -55,7 +54,6 @@ export async function fetchPage(
 ): Promise<FlightResult<Fill>> {
   const { outage, origin, flights, recent, clock, log } = site
   const { request, key, onInterim } = fetch
-  await endOfTurn()
   const refusal = outage.refusal(clock.now(), (failure) => isCovered(site, fetch, failure))
   if (refusal) return { kind: 'failed', failure: refusal }
 
