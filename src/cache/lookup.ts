@@ -1,7 +1,7 @@
 // Whether a stored page may be used is decided here, and nowhere else. A copy of a file answers to its file alone.
 
 import type { Failure } from '../herd/coordinator.js'
-import { coversFailure, decideReuse, noRefreshUntil } from '../herd/expiry.js'
+import { coversFailure, decideReuse, noRefreshUntil, staleUntil } from '../herd/expiry.js'
 import { field } from '../http/fields.js'
 import { isPlainBuyer } from '../policy/buyer-cookie.js'
 import { type CacheKey, encodeKey, haveSameBase } from '../policy/key.js'
@@ -167,4 +167,4 @@ export function mayCover({ clock }: Site, page: Page | undefined, failure: Failu
 export const isFreshAt = ({ expiry }: Page | LentPage, at: number): boolean => at < expiry.freshUntil
 
 /** Whether a page may be served while it is rebuilt, if not as fresh. */
-export const isServableAt = ({ expiry }: Page, at: number): boolean => at < expiry.staleUntil
+export const isServableAt = ({ expiry }: Page, at: number): boolean => at < staleUntil(expiry)

@@ -6,7 +6,7 @@ import type { RedisCoordinator } from '../cluster/redis-coordinator.js'
 import { Backoff } from '../herd/backoff.js'
 import { type Clock, systemClock } from '../herd/clock.js'
 import type { Copy, Result } from '../herd/coordinator.js'
-import { decideReuse } from '../herd/expiry.js'
+import { decideReuse, staleUntil } from '../herd/expiry.js'
 import { type FlightResult, Flights } from '../herd/flights.js'
 import { Priority } from '../herd/priority.js'
 import { type Purge, purgedSince } from '../herd/purge.js'
@@ -168,8 +168,9 @@ export class Cache {
     const loaded = decode(copy.bytes)
     const entry = loaded && entryOf(loaded, copy.id, now - copy.age)
     if (!entry || !this.#store(key, entry)) return undefined
-    const refreshing = held && now < expiryOf(held, ttls).staleUntil
-    return now < expiryOf(entry, ttls)[refreshing ? 'freshUntil' : 'staleUntil'] ? entry : undefined
+    const refreshing = held && now < staleUntil(expiryOf(held, ttls))
+    const expiry = expiryOf(entry, ttls)
+    return now < (refreshing ? expiry.freshUntil : staleUntil(expiry)) ? entry : undefined
   }
 
   async #build(

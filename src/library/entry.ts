@@ -26,7 +26,7 @@ export function entryOf({ value, loadMs, shortening }: Loaded, id: string, loade
 export function expiryOf({ loadedAt, shortening, staleAt }: Entry, { soft, hard }: Ttls): Expiry {
   const spans = { fresh: soft, staleWhileRevalidate: 0, staleIfError: 0, staleIfDown: 0 }
   const expiry = expiryFrom(loadedAt, spans, shortening)
-  if (hard > soft) expiry.staleUntil = loadedAt + hard
+  if (hard > soft) expiry.staleFor = loadedAt + hard - expiry.freshUntil
   return staleAt === undefined ? expiry : softlyPurged(expiry, staleAt, Infinity)
 }
 

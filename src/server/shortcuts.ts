@@ -62,7 +62,7 @@ export class Shortcuts {
     if (!shortcut) return undefined
     const isCurrent = now < shortcut.until && !shortcut.demand.isForgotten
     if (!isCurrent && !this.#renew(shortcut, now)) return undefined
-    shortcut.demand.requests++
+    shortcut.demand.thisStep++
     shortcut.used = true
     this.#site.tally.hit('hit', shortcut.phpMs)
     return shortcut

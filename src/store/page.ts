@@ -88,8 +88,7 @@ export class Page implements Labels, Listed {
   /** Replaced, never changed, so that its identity tells whether the lifetime is still the same. */
   expiry!: Expiry
   source!: LifetimeSource
-  /** When the origin made it, which Age counts from. */
-  bornAt!: number
+  #ageOnArrival = 0
   isPublic!: boolean
   /** Whether each use must first be confirmed by the origin. */
   mustValidate!: boolean
@@ -147,6 +146,11 @@ export class Page implements Labels, Listed {
     return this.report?.suitsBuyers === true
   }
 
+  /** When the origin made it, which Age counts from. */
+  get bornAt(): number {
+    return this.receivedAt - this.#ageOnArrival
+  }
+
   get sentAt(): number {
     return this.receivedAt - this.record.delay
   }
@@ -198,7 +202,7 @@ export class Page implements Labels, Listed {
     this.policy = policy
     this.varyNames = orNone(names)
     this.source = lifetime.source
-    this.bornAt = this.receivedAt - lifetime.age
+    this.#ageOnArrival = lifetime.age
     this.isPublic = directives.has('public')
     this.mustValidate = kind === 'validate'
     this.expiry = expiryFrom(this.receivedAt, lifetime, policy.jitter * this.record.draw)

@@ -37,23 +37,30 @@ const FULL_SHARE = 0.9
 
 /** How much one URL is asked for, and what it costs to build. */
 export class Demand implements Listed {
-  requests = 0
-  misses = 0
-  fetches = 0
-  rebuildMs = 0
+  /** The requests in the step of `fadedAt`, and in the one before. */
+  thisStep = 0
+  previousStep = 0
+  // These have no initialiser, or V8 would keep even a zero in an object of its own once any of them has had a fraction.
+  /** The requests before `thisStep`. */
+  earlier: number
+  misses: number
+  fetches: number
+  rebuildMs: number
   shared = false
   reason: string | undefined
   fadedAt: number
-  /** What `requests` was when the step of `fadedAt` began, and how many came in the step before. */
-  requestsBefore = 0
-  previousStep = 0
   position = -1
 
   constructor(
     readonly url: string,
     now: number,
   ) {
+    this.earlier = this.misses = this.fetches = this.rebuildMs = 0
     this.fadedAt = now
+  }
+
+  get requests(): number {
+    return this.earlier + this.thisStep
   }
 
   /** Whether the ranking has dropped it. Hits renew its place only now and then, so that may be a mistake. */
@@ -72,10 +79,9 @@ export class Demand implements Listed {
 
   /** The requests in the step of `now`, and in the one before. */
   steps(now: number): [current: number, previous: number] {
-    const latest = Math.round(this.requests - this.requestsBefore)
     const ago = stepStart(now) - stepStart(this.fadedAt)
-    if (ago <= 0) return [latest, this.previousStep]
-    return [0, ago === STEP_MS ? latest : 0]
+    if (ago <= 0) return [this.thisStep, this.previousStep]
+    return [0, ago === STEP_MS ? this.thisStep : 0]
   }
 
   row(now: number): PageRow {
@@ -150,7 +156,7 @@ export class Ranking {
   /** Counts a request. A caller that keeps the result is spared nearly every lookup. */
   count(demand: Demand, now: number, missed: boolean): Demand {
     const current = this.faded(demand, now)
-    current.requests++
+    current.thisStep++
     if (missed) current.misses++
     return current
   }
@@ -171,8 +177,8 @@ export class Ranking {
     const current = known ?? demand
     const fading = current.fading(now)
     const [thisStep, previousStep] = current.steps(now)
-    current.requests *= fading
-    current.requestsBefore = current.requests - thisStep
+    current.earlier = current.requests * fading - thisStep
+    current.thisStep = thisStep
     current.previousStep = previousStep
     current.misses *= fading
     current.fetches *= fading
@@ -204,8 +210,8 @@ export class Ranking {
   restore(rows: PageRow[], now: number): void {
     for (const row of rows.toReversed()) {
       const demand = this.of(row.url, now)
-      demand.requests = (row.requestRate * MEMORY_MS) / 1000
-      demand.requestsBefore = demand.requests
+      demand.earlier = (row.requestRate * MEMORY_MS) / 1000
+      demand.thisStep = 0
       demand.misses = demand.requests * row.missRate
       demand.rebuildMs = row.rebuildSeconds * 1000
       demand.shared = row.shared

@@ -1,4 +1,5 @@
 import type { Copy } from '../herd/coordinator.js'
+import { staleUntil } from '../herd/expiry.js'
 import { baseOf, encodeKey, haveSameBase, namesIn } from '../policy/key.js'
 import type { Page } from './page.js'
 
@@ -30,7 +31,7 @@ const isMadeToOrder = ({ key }: Page) => key.headers.some(([name]) => name === '
 
 function leastUseful(pages: readonly Page[], now: number): Page | undefined {
   const latest = pages.slice(-REPLACEABLE)
-  const expired = pages.find((page) => now >= page.expiry.staleUntil)
+  const expired = pages.find((page) => now >= staleUntil(page.expiry))
   return expired ?? latest.find(isMadeToOrder) ?? latest.find((page) => !page.demand) ?? latest[0]
 }
 
