@@ -123,6 +123,7 @@ export class Fill {
     const { store } = this.#site
     this.#collected ??= new Promise((done) => {
       let reserved = 0
+      let release = () => store.reserve(-reserved)
       this.body.keep({
         admit: (bytes) => {
           this.#isRefused = this.isTooLarge || !store.hasRoom(this.body.size, bytes)
@@ -133,8 +134,14 @@ export class Fill {
         },
         approves: (chunks) =>
           !this.needsWholeHtml || endsDocument(chunks.at(-1)) || !isIncompleteHtml(this.body.whole as Buffer),
-        done,
-        freed: () => store.reserve(-reserved),
+        done: (outcome) => {
+          if (this.body.hasReaders) {
+            release()
+            release = store.hold({ bytes: reserved }, () => this.body.dropReaders())
+          }
+          done(outcome)
+        },
+        freed: () => release(),
       })
     })
     return this.#collected

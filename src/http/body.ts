@@ -146,6 +146,10 @@ export class Body {
     return this.#received[0]
   }
 
+  get hasReaders(): boolean {
+    return this.#readers.size > 0
+  }
+
   /** False asks the source to pause until it is resumed. */
   push(chunk: Buffer): boolean {
     this.size += chunk.length
@@ -230,6 +234,10 @@ export class Body {
     })
   }
 
+  dropReaders(): void {
+    for (const reader of this.#readers) reader.cut()
+  }
+
   /** Breaks off the readers who are holding up others, and returns how many they were. */
   dropLaggards(): number {
     const laggards = [...this.#readers].filter((reader) => reader.queued > WINDOW_BYTES)
@@ -273,7 +281,7 @@ export class Body {
     if (!chunks) this.#stopKeeping('cut')
     else if (this.#keeper?.approves(chunks) !== false) this.#stopKeeping(chunks)
     else {
-      for (const reader of this.#readers) reader.cut()
+      this.dropReaders()
       this.#stopKeeping('disapproved')
     }
   }

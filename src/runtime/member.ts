@@ -45,7 +45,9 @@ export interface Members {
 /** One process's share of the proxy: a server, and the sites that it serves. */
 export class Member implements Members {
   readonly server: Server
-  readonly stores = new SiteStores()
+  readonly stores = new SiteStores((clients) =>
+    this.#services.log.warn({ clients }, 'broke off slow clients who held too much memory'),
+  )
   readonly #services: SiteServices
   #copiesBytes = 0
   sites = new HostTable<RunningSite>([])

@@ -328,7 +328,11 @@ export class Connection implements Occupant, Sender {
   }
 
   #holdUntilSent(page: Held | undefined): void {
-    if (page) this.socket.write(EMPTY, this.#store?.hold(page))
+    if (page)
+      this.socket.write(
+        EMPTY,
+        this.#store?.hold(page, () => this.socket.destroy()),
+      )
   }
 
   #send(head: PlainHead, page: Page, wire: Wire, now: number): void {

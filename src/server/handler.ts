@@ -111,7 +111,11 @@ export class Handler {
     if (call.isGone()) discard(reply)
     else if (reply.tunnel && call.tunnel) this.#tunnel(call.tunnel, reply, reply.tunnel)
     else {
-      if (reply.page && site) call.sink.on('close', site.store.hold(reply.page))
+      if (reply.page && site)
+        call.sink.on(
+          'close',
+          site.store.hold(reply.page, () => call.sink.destroy()),
+        )
       else if (isEventStream(reply.headers)) this.#trackEndless(call.sink)
       call.write(reply, site !== undefined && !this.#lane.draining)
     }

@@ -6,6 +6,7 @@ import { deferred } from '../herd/deferred.js'
 import { withoutLength } from '../http/fields.js'
 import { isRead } from '../http/status.js'
 import type { Inbox } from '../http2/inbox.js'
+import { Code } from '../http2/protocol.js'
 import type { Request } from '../http2/request.js'
 import { type Application, Session } from '../http2/session.js'
 import type { Stream } from '../http2/stream.js'
@@ -145,7 +146,7 @@ export class Http2Connection implements Occupant, Application {
     for (const { stream, page, store } of hits) {
       if (stream.isClosed) continue
       const { onClose } = stream
-      const release = store.hold(page)
+      const release = store.hold(page, () => stream.reset(Code.internal))
       stream.onClose = () => {
         release()
         onClose?.()

@@ -1,3 +1,5 @@
+import type { Holds } from './holds.js'
+
 /** Bodies on their way in or out may fill this share. */
 const IN_FLIGHT_SHARE = 0.5
 /** From this share on, the pool counts as full. */
@@ -18,6 +20,8 @@ export class MemoryPool {
   largestBody = 0
   /** Once it holds this much, pages that have just been built are left to the primary. */
   newPagesUpTo = Infinity
+
+  constructor(readonly holds: Holds) {}
 
   get spare(): number {
     return Math.max(this.maxBytes * IN_FLIGHT_SHARE, this.largestBody) - this.inFlight

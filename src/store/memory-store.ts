@@ -50,7 +50,6 @@ export class MemoryStore implements Store, PoolMember {
   readonly #watchers: StoreWatcher[] = []
   readonly #widePurges = new PurgeLog()
   readonly #covered = new WeakMap<Purge, number>()
-  readonly #held = new Map<Held, { readers: number; bytes: number }>()
   #sweeping: Promise<void> = Promise.resolve()
   #sweptTo = 0
   #namedSinceSweep = 0
@@ -152,16 +151,8 @@ export class MemoryStore implements Store, PoolMember {
     if (bytes > 0) this.#pool.trim()
   }
 
-  hold(page: Held): () => void {
-    const hold = this.#held.get(page) ?? { readers: 0, bytes: 0 }
-    this.#held.set(page, hold)
-    hold.readers++
-    if (!page.checked) this.#countHeld(page)
-    return () => {
-      if (--hold.readers > 0) return
-      this.#held.delete(page)
-      this.#countInFlight(-hold.bytes)
-    }
+  hold(page: Held, breakOff: () => void): () => void {
+    return this.#pool.holds.add(page, breakOff, this.#countInFlight)
   }
 
   async purge(purge: Purge, now: number): Promise<number> {
@@ -266,14 +257,7 @@ export class MemoryStore implements Store, PoolMember {
     else segment.delete(address)
   }
 
-  #countHeld(page: Held): void {
-    const hold = this.#held.get(page)
-    if (!hold || hold.bytes > 0) return
-    hold.bytes = page.bytes
-    this.#countInFlight(hold.bytes)
-  }
-
-  #countInFlight(bytes: number): void {
+  readonly #countInFlight = (bytes: number): void => {
     this.#inFlight += bytes
     this.#pool.inFlight += bytes
   }
@@ -285,7 +269,7 @@ export class MemoryStore implements Store, PoolMember {
   }
 
   #forget(page: Page): void {
-    this.#countHeld(page)
+    this.#pool.holds.noteUnstored(page)
     page.checked = undefined
     this.#pages.delete(page)
     if (page.address.includes('?')) this.#byPath.delete(withoutQuery(page.address), page)

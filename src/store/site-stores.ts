@@ -1,5 +1,6 @@
 import type { Purge } from '../herd/purge.js'
 import { type Hosted, HostTable, hostnameIn } from '../policy/host-table.js'
+import { Holds } from './holds.js'
 import { MemoryPool } from './memory-pool.js'
 import { MemoryStore } from './memory-store.js'
 import type { StorePolicy } from './page.js'
@@ -15,11 +16,22 @@ export type SiteStore = StoreSettings & { readonly store: MemoryStore }
 
 const EVERYTHING: Purge = { hard: true, all: true }
 
+/**
+ * Slow readers may hold this much of pages that are not in memory, or twice the pool. Only small pages, which are never
+ * refused, can add up to that. With less, a burst of healthy HTTP/2 clients could reach it.
+ */
+const LEAST_HELD_BYTES = 256 * 2 ** 20
+
 /** A store for each site, in one pool of memory. */
 export class SiteStores {
-  readonly #pool = new MemoryPool()
+  readonly #pool: MemoryPool
   readonly #watchers: StoreWatcher[] = []
   #table = new HostTable<SiteStore>([])
+
+  /** `onBreakOff` hears of slow readers who have been broken off for lack of memory. */
+  constructor(onBreakOff: (readers: number) => void = () => {}) {
+    this.#pool = new MemoryPool(new Holds(onBreakOff))
+  }
 
   get all(): readonly SiteStore[] {
     return this.#table.all
@@ -63,6 +75,7 @@ export class SiteStores {
     this.#pool.newPagesUpTo = newPagesUpTo
     this.#pool.maxBytes = maxBytes
     this.#pool.largestBody = largestBody
+    this.#pool.holds.maxBytes = Math.max(LEAST_HELD_BYTES, 2 * Math.max(maxBytes, largestBody))
     this.#pool.trim()
   }
 

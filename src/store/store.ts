@@ -18,7 +18,7 @@ export interface StoreWatcher {
   takeUse?(page: Page): boolean
 }
 
-/** A page, or a copy of a lent one's bytes. */
+/** A page, a copy of a lent one's bytes, or a body as it arrived. */
 export type Held = Pick<Page, 'bytes'> & Partial<Pick<Page, 'checked'>>
 
 export interface StoreUsage {
@@ -57,8 +57,11 @@ export interface Store {
   hasRoom(size: number, more: number): boolean
   /** Makes room for a body that is arriving, or with a negative number gives it back. */
   reserve(bytes: number): void
-  /** Keeps counting a page that leaves the store while it is being sent. Call the result when it has been. */
-  hold(page: Held): () => void
+  /**
+   * Keeps counting a page that leaves the store while it is being sent. Call the result when it has been.
+   * `breakOff` must be a function of this call's own. It is called if such pages take too much.
+   */
+  hold(page: Held, breakOff: () => void): () => void
   watch(watcher: StoreWatcher): void
   reconfigure(policy: StorePolicy): void
 }
