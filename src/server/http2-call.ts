@@ -1,4 +1,5 @@
 import { type Answer, EMPTY } from '../cache/answer.js'
+import { LeaveSignal } from '../cache/client.js'
 import { endToEnd, type Fields, without, withoutLength } from '../http/fields.js'
 import { encodeHead } from '../http2/hpack-encoder.js'
 import { Code } from '../http2/protocol.js'
@@ -7,7 +8,7 @@ import { Sink } from '../http2/sink.js'
 import type { Stream } from '../http2/stream.js'
 import { headWith, type RequestHead } from '../policy/request.js'
 import type { Peer } from '../policy/traits.js'
-import { type Call, type LookedUp, onClose } from './call.js'
+import type { Call, LookedUp } from './call.js'
 
 /** The fields as HTTP/1 has them, but for Cookie. A Host that is not the authority stays, and is refused as a repeat. */
 export function fieldsOf({ authority, fields }: Request): Fields {
@@ -33,13 +34,14 @@ export const blockOf = (status: number, fields: Fields): Buffer =>
 export class Http2Call implements Call {
   readonly isHttp10 = false
   readonly sink: Sink
+  readonly #leaving = new LeaveSignal()
 
   constructor(
     private readonly stream: Stream,
     readonly head: RequestHead,
     readonly lookedUp?: LookedUp,
   ) {
-    this.sink = new Sink(stream)
+    this.sink = new Sink(stream).on('close', () => this.#leaving.leave())
   }
 
   /** Only for a head that says `hasBody`. */
@@ -47,7 +49,11 @@ export class Http2Call implements Call {
     return this.stream.inbox as AsyncIterable<Buffer>
   }
 
-  readonly onLeave = (listener: () => void): void => onClose(this, listener)
+  readonly onLeave = (listener: () => void): void => {
+    // The sink tells of its closing a tick later.
+    if (this.isGone()) listener()
+    else this.#leaving.onLeave(listener)
+  }
 
   isGone(): boolean {
     return this.stream.isClosed
@@ -60,6 +66,7 @@ export class Http2Call implements Call {
   write({ status, headers, body }: Answer): void {
     const { stream } = this
     const block = blockOf(status, headers)
+    this.#leaving.clear()
     if (!hasContent(status)) {
       stream.respond(block, EMPTY)
       if (!Buffer.isBuffer(body)) body.close()

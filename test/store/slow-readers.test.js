@@ -3,7 +3,9 @@ import { once } from 'node:events'
 import { connect, constants } from 'node:http2'
 import { buffer } from 'node:stream/consumers'
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { queryObjects } from 'node:v8'
 import t from 'tap'
+import { Body } from '../../dist/http/body.js'
 import { CACHEABLE } from '../support/origin.js'
 import { secureSite } from '../support/secure-site.js'
 import { times, until } from '../support/waiting.js'
@@ -96,4 +98,11 @@ t.test('so are the readers of a hit, whichever way it is sent', async (t) => {
   t.equal(site.brokenOff(), 3)
   for (const reader of readers) await t.rejects(buffer(reader), { code: 'ECONNRESET' })
   await until(() => stream.rstCode === constants.NGHTTP2_INTERNAL_ERROR)
+})
+
+t.test('one who holds a page does not also hold the body that it was made from', async (t) => {
+  const site = await siteWithStalledReaders(t, ({ url }) => ({ headers: CACHEABLE, body: bodyOf(url) }))
+  for (let count = 0; count < 20; count++) await once(site.stall(`/${count}/`), 'response')
+  const bodies = queryObjects(Body)
+  t.ok(bodies < 5, `${bodies} bodies`)
 })
