@@ -26,8 +26,8 @@ const COUNTED_TOGETHER = 32
 export interface Metered extends Listed {
   readonly purpose: Purpose
   readonly work: Work
-  /** Set once it has had its turn. */
-  labels?: CostLabel[]
+  /** Whether any of its time has been counted. */
+  isCounted: boolean
   sentAt?: number
   /** Since when it has waited for its turn; then, until when its time has been counted. */
   at: number
@@ -35,9 +35,10 @@ export interface Metered extends Listed {
   silentFor(): number
 }
 
-/** A time for which a request has held its slot. */
+/** A time for which a request has held its slot. It outlasts the request, and so must not lead to its body. */
 interface Span {
-  metered: Metered
+  purpose: Purpose
+  isFirst: boolean
   since: number
   until: number
 }
@@ -72,7 +73,7 @@ export class Meter implements Slots {
 
   /** Call just before the work asks for its slot. */
   follow(work: MeteredWork, purpose: Purpose): Metered {
-    const metered: Metered = { purpose, work, at: 0, position: -1, silentFor: () => 0 }
+    const metered: Metered = { purpose, work, isCounted: false, at: 0, position: -1, silentFor: () => 0 }
     // The web server sends files without PHP, so they show neither its cost nor its health.
     if (!work.isFile) work.metered = metered
     return metered
@@ -207,7 +208,8 @@ export class Meter implements Slots {
   }
 
   #endSpan(metered: Metered, until: number): void {
-    this.#uncounted.push({ metered, since: metered.at, until })
+    this.#uncounted.push({ purpose: metered.purpose, isFirst: !metered.isCounted, since: metered.at, until })
+    metered.isCounted = true
     metered.at = until
   }
 
@@ -221,15 +223,13 @@ export class Meter implements Slots {
     this.#uncounted = []
   }
 
-  #count({ metered, since, until }: Span): void {
-    const { request, unsharedReason } = metered.purpose
+  #count({ purpose, isFirst, since, until }: Span): void {
+    const { request, unsharedReason } = purpose
     const ms = until - since
-    const isFirst = metered.labels === undefined
     const { url } = request
     this.#busy.add(unsharedReason ? withoutValues(url) : url, since, until)
     this.#work.phpMs += ms
-    metered.labels ??= labelsOf(metered.purpose)
-    for (const label of metered.labels)
+    for (const label of labelsOf(purpose))
       if (this.#isWorthNaming(label, ms)) this.#charge(label, request, ms, unsharedReason ? ms : 0, isFirst)
   }
 
