@@ -18,7 +18,7 @@ export interface Answer {
   /** A Reader must be piped or closed. */
   body: Buffer | Reader
   cacheStatus: CacheStatus
-  /** The page whose memory the body is. */
+  /** What the body keeps in memory until it has been sent. */
   page?: Held
   /** The origin's end of a connection that has switched protocols. */
   tunnel?: Duplex
@@ -38,6 +38,12 @@ export function finish(
   const hasLength = length !== undefined && status !== 204 && status !== 304
   const added = hasLength ? ['Cache-Status', text, 'Content-Length', String(length)] : ['Cache-Status', text]
   return { status, headers: withoutPluginHeaders(headers).concat(added), body, cacheStatus, page: undefined }
+}
+
+/** For an answer whose body is some or all of `bytes`, which belong to no page. */
+export function keeping(bytes: Buffer, answer: Answer): Answer {
+  answer.page = { bytes: bytes.length }
+  return answer
 }
 
 /** Undefined unless the visitor has this response already. */
@@ -103,7 +109,7 @@ export function relayedAnswer(
     return finish(status, others, length, EMPTY, cacheStatus)
   if (body.state === 'cut') return errorAnswer(request.head.method, CUT_SHORT, cacheStatus.parameters, clock)
   const { whole } = body
-  if (whole) return finish(status, others, whole.length, whole, cacheStatus)
+  if (whole) return keeping(whole, finish(status, others, whole.length, whole, cacheStatus))
   const reader = body.reader()
   return reader && finish(status, others, length, reader, cacheStatus)
 }

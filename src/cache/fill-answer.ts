@@ -2,7 +2,7 @@ import { isEventStream } from '../http/content.js'
 import { type Fields, field, without, withoutLength } from '../http/fields.js'
 import type { CacheRequest } from '../policy/request.js'
 import { isCompressible, publicHeaders, sparingRemovedCookies, withOwnParameters } from '../policy/stored.js'
-import { type Answer, notModifiedAnswer, relayedAnswer, wholeAnswer } from './answer.js'
+import { type Answer, keeping, notModifiedAnswer, relayedAnswer, wholeAnswer } from './answer.js'
 import { type CacheStatus, forwarded } from './cache-status.js'
 import type { Fill } from './fill.js'
 import { ageOf, pageAnswer } from './page-answer.js'
@@ -42,7 +42,7 @@ function answerNow(site: Site, request: CacheRequest, fill: Fill, delivery: Deli
   } else headers = sparingRemovedCookies(request, headers)
 
   const { whole } = body
-  if (whole) return wholeAnswer(request, status, withoutLength(headers), whole, cacheStatus)
+  if (whole) return keeping(whole, wholeAnswer(request, status, withoutLength(headers), whole, cacheStatus))
   const answer =
     notModifiedAnswer(request, status, headers, cacheStatus) ??
     relayedAnswer(request, status, headers, body, cacheStatus, site.clock)

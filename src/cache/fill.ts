@@ -123,7 +123,6 @@ export class Fill {
     const { store } = this.#site
     this.#collected ??= new Promise((done) => {
       let reserved = 0
-      let release = () => store.reserve(-reserved)
       this.body.keep({
         admit: (bytes) => {
           this.#isRefused = this.isTooLarge || !store.hasRoom(this.body.size, bytes)
@@ -135,13 +134,10 @@ export class Fill {
         approves: (chunks) =>
           !this.needsWholeHtml || endsDocument(chunks.at(-1)) || !isIncompleteHtml(this.body.whole as Buffer),
         done: (outcome) => {
-          if (this.body.hasReaders) {
-            release()
-            release = store.hold({ bytes: reserved }, () => this.body.dropReaders())
-          }
+          store.reserve(-reserved)
           done(outcome)
         },
-        freed: () => release(),
+        holder: store,
       })
     })
     return this.#collected

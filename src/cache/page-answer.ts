@@ -5,7 +5,7 @@ import { withOwnParameters } from '../policy/stored.js'
 import { LentPage } from '../store/forms.js'
 import type { Page } from '../store/page.js'
 import { ownCopy, type Rendition } from '../store/rendition.js'
-import { type Answer, EMPTY, finish, wholeAnswer } from './answer.js'
+import { type Answer, EMPTY, finish, keeping, wholeAnswer } from './answer.js'
 import { type CacheStatus, forwarded } from './cache-status.js'
 import { isFreshAt, type Miss } from './lookup.js'
 
@@ -54,7 +54,8 @@ function answerWith(
   const { status } = page
   const all = withOwnParameters(request, status, headers).concat(withheld, ageField(page, now))
   const answer = wholeAnswer(request, status, all, body, timed(cacheStatus, page, now))
-  answer.page = page instanceof LentPage ? { bytes: body.length } : page
+  if (page instanceof LentPage) return keeping(body, answer)
+  answer.page = page
   return answer
 }
 

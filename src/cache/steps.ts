@@ -202,12 +202,12 @@ async function validate({ site, request, client }: Run, miss: Miss): Promise<Ste
   const urgency = workFor(site, request, Priority.normal)
   let hasLeft = false
   const control = { urgency, mayStart: () => !hasLeft, isOverruled: () => false }
-  const pending = fetchPage(site, { request, key: miss.key, onInterim: client.onInterim }, control)
-  learnFrom(site, miss.id, pending)
   client.onLeave(() => {
     hasLeft = true
     urgency.onWithdraw?.()
   })
+  const pending = fetchPage(site, { request, key: miss.key, onInterim: client.onInterim }, control)
+  learnFrom(site, miss.id, pending)
   return stepAfter(await pending, miss, true)
 }
 

@@ -22,8 +22,12 @@ interface Keeper {
   approves(chunks: readonly Buffer[]): boolean
   /** Called once: with the whole body, or with why there is none. */
   done(outcome: readonly Buffer[] | KeepingEnd): void
-  /** Called once, after `done`, when no reader has any of what was kept left to take. */
-  freed(): void
+  /** From then on it counts what readers have yet to take of that. It outlasts the keeper. */
+  holder: Holder
+}
+
+interface Holder {
+  hold(held: { bytes: number }, breakOff: () => void): () => void
 }
 
 /** How far the source may run ahead of the slowest reader, once the body is not being kept. */
@@ -120,7 +124,8 @@ export class Body {
   /** Everything so far. Unset once readers can no longer join. */
   #received: Buffer[] | undefined = []
   #keeper: Keeper | undefined
-  #onFreed: (() => void) | undefined
+  #holder: Holder | undefined
+  #releaseHold: (() => void) | undefined
   #onBegun: (() => void) | undefined
   #onRest: (() => void) | undefined
   #readAhead: Allocation | undefined
@@ -144,10 +149,6 @@ export class Body {
     if (this.state !== 'whole' || !this.#received) return undefined
     if (this.#received.length !== 1) this.#received = [Buffer.concat(this.#received)]
     return this.#received[0]
-  }
-
-  get hasReaders(): boolean {
-    return this.#readers.size > 0
   }
 
   /** False asks the source to pause until it is resumed. */
@@ -221,6 +222,7 @@ export class Body {
     if (!this.#received) return undefined
     const reader = new Reader(this, this.#received)
     this.#readers.add(reader)
+    this.#holdForReaders()
     this.#watchUnread()
     return reader
   }
@@ -234,10 +236,6 @@ export class Body {
     })
   }
 
-  dropReaders(): void {
-    for (const reader of this.#readers) reader.cut()
-  }
-
   /** Breaks off the readers who are holding up others, and returns how many they were. */
   dropLaggards(): number {
     const laggards = [...this.#readers].filter((reader) => reader.queued > WINDOW_BYTES)
@@ -247,9 +245,11 @@ export class Body {
   }
 
   readerMoved(): void {
-    if (this.#isCongested() || !this.#paused) return
+    if (this.#isCongested()) return
+    // What waits now fits in the window, or is counted as read ahead.
+    if (this.state === 'arriving') this.#free()
+    if (!this.#paused) return
     this.#paused = false
-    this.#free()
     this.#source.resume()
   }
 
@@ -263,9 +263,18 @@ export class Body {
     this.#letGo()
   }
 
+  #dropReaders(): void {
+    for (const reader of this.#readers) reader.cut()
+  }
+
+  #holdForReaders(): void {
+    if (this.#readers.size === 0 || this.size === 0) return
+    this.#releaseHold ??= this.#holder?.hold({ bytes: this.size }, () => this.#dropReaders())
+  }
+
   #free(): void {
-    this.#onFreed?.()
-    this.#onFreed = undefined
+    this.#releaseHold?.()
+    this.#releaseHold = undefined
   }
 
   #watchUnread(): void {
@@ -281,7 +290,7 @@ export class Body {
     if (!chunks) this.#stopKeeping('cut')
     else if (this.#keeper?.approves(chunks) !== false) this.#stopKeeping(chunks)
     else {
-      this.dropReaders()
+      this.#dropReaders()
       this.#stopKeeping('disapproved')
     }
   }
@@ -290,8 +299,8 @@ export class Body {
     const keeper = this.#keeper
     if (!keeper) return
     this.#keeper = undefined
-    this.#onFreed = keeper.freed
-    if (this.#readers.size === 0) this.#free()
+    this.#holder = keeper.holder
+    this.#holdForReaders()
     keeper.done(outcome)
     // Not at once: those who waited for the keeping to end may want to read on, and the source is mid-write.
     if (this.#released) this.release()

@@ -127,7 +127,7 @@ export class Meter implements Slots {
       this.#signs[at - sentAt < SLOW_MS ? 'quickAnswers' : 'slowAnswers']++
     }
     if (reason !== undefined) this.#failed({ at, sentAt, page, reason, status })
-    else if (this.#working.size < MAX_WORKING) this.#working.set(page, at)
+    else if (this.#working.size < MAX_WORKING || this.#working.has(page)) this.#working.set(page, at)
     else this.#lastWorking = [page, at]
   }
 

@@ -133,7 +133,7 @@ t.test('a dear page is named in a flood of cheap ones, and all their time counts
   const { admin, proxy, clock } = await adminSite(
     t,
     ({ url }) => {
-      clock.advance(url === '/dear/' ? 50 : 1)
+      clock.advance({ '/dear/': 50, '/middling/': 2 }[url] ?? 1)
       return html('page')
     },
     { preset: 'wordpress' },
@@ -141,7 +141,9 @@ t.test('a dear page is named in a flood of cheap ones, and all their time counts
   await letPass(clock, 1)
   for (let n = 0; n < 600; n++) await proxy.get(`/cheap/${n}/`)
   await proxy.get('/dear/')
+  await proxy.get('/middling/')
   await letPass(clock, 1)
   const { phpMs, groups } = (await admin.get('/api/report')).json.spending
-  t.same([phpMs, timesOf(groups.page)['/dear/']], [650, 50])
+  const named = timesOf(groups.page)
+  t.same([phpMs, named['/dear/'], named['/middling/']], [652, 50, undefined])
 })

@@ -76,7 +76,7 @@ export const faults = [
   ['15: queued bodies have no bound', 'http/upload.js', 'UNCHARGED_BYTES = 8', 'UNCHARGED_BYTES = 800', 'origin/slow-and-gone'],
   ['16: a slow client keeps its slot', 'origin/pace.js', 'STALL_MS = 100', 'STALL_MS = 1e12', 'herd/governor'],
   ['16: stalled readers hold any number of pages', 'store/holds.js', 'this.#bytes <= this.maxBytes ||', 'true ||', 'store/slow-readers'],
-  ['16: stalled readers hold any number of streamed bodies', 'cache/fill.js', 'this.body.hasReaders', 'false', 'store/slow-readers'],
+  ['16: stalled readers hold any number of streamed bodies', 'http/body.js', 'this.#holder = keeper.holder', '', 'store/slow-readers'],
   ['17: an order takes over a FastCGI connection', 'origin/fastcgi/transport.js', 'request.replayable &&', '', 'origin/fastcgi-reuse'],
   ['17: a dropped FastCGI connection loses its request', 'origin/fastcgi/connection.js', "isDropped ? 'dropped'", "false ? 'dropped'", 'origin/fastcgi-reuse'],
   ['17: a GET that changes state is sent twice', 'cache/pass.js', '!request.bypass?.changesState', 'true', 'origin/origin'],

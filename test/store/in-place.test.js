@@ -3,15 +3,16 @@ import t from 'tap'
 import { copyOfRead } from '../../dist/http/head-room.js'
 import { Rendition } from '../../dist/store/rendition.js'
 import { rawExchange } from '../support/client.js'
+import { innerProxy } from '../support/inner-proxy.js'
 import { rawOrigin } from '../support/origin.js'
-import { HOST, testProxy } from '../support/proxy.js'
+import { HOST } from '../support/proxy.js'
 
 t.test('its hits hold nothing else of that read', async (t) => {
   const head = 'HTTP/1.1 200 OK\r\nCache-Control: max-age=600, private="X-Own"\r\nX-Own: secret\r\n'
   const origin = await rawOrigin(t, (_, socket) =>
     socket.write(`${head}Transfer-Encoding: chunked\r\n\r\n3\r\ntea\r\n0\r\nX-Last: secret\r\n\r\n`),
   )
-  const proxy = await testProxy(t, { origin: origin.url })
+  const proxy = await innerProxy(t, { origin: origin.url })
   t.equal((await proxy.get('/')).headers['x-own'], 'secret')
   const request = `GET / HTTP/1.1\r\nHost: ${HOST}\r\n`
   const answers = await rawExchange(
@@ -21,6 +22,8 @@ t.test('its hits hold nothing else of that read', async (t) => {
   )
   t.match(answers, /^(?:HTTP\/1\.1 200 OK\r\n(?:.+\r\n)+\r\ntea){3}$/)
   t.notMatch(answers, /secret|fwd=/)
+  const [page] = proxy.site.store.pages
+  t.equal(page.renditions.identity.body.buffer.isTaken, true, 'it was stored in place')
 })
 
 t.test('only one rendition gets the buffer, and only if its head fits and little is wasted', async (t) => {

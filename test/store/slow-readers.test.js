@@ -6,6 +6,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { queryObjects } from 'node:v8'
 import t from 'tap'
 import { Body } from '../../dist/http/body.js'
+import { Page } from '../../dist/store/page.js'
 import { CACHEABLE } from '../support/origin.js'
 import { secureSite } from '../support/secure-site.js'
 import { times, until } from '../support/waiting.js'
@@ -18,8 +19,8 @@ const BROKE_OFF = 'broke off slow clients who held too much memory'
 
 const bodyOf = (path) => Buffer.alloc(path === '/large' ? 12 * MB : MB, path)
 
-async function siteWithStalledReaders(t, script) {
-  const site = await secureSite(t, script, { cache: { maxMemory: `${MEMORY_MB}MB` } })
+async function siteWithStalledReaders(t, script, memoryMB = MEMORY_MB) {
+  const site = await secureSite(t, script, { cache: { maxMemory: `${memoryMB}MB` } })
   const { proxy, trust } = site
   const sessions = times(3, () => connect(proxy.url, { ...trust, settings: { initialWindowSize: 1000 } }))
   t.teardown(() => {
@@ -31,9 +32,9 @@ async function siteWithStalledReaders(t, script) {
     bytes: async () => (await proxy.herdgate.status()).store.bytes,
     brokenOff: () =>
       proxy.logs.reduce((sum, { msg, clients }) => (msg === BROKE_OFF ? sum + clients : sum), 0),
-    stall: (path) =>
+    stall: (path, headers) =>
       sessions[asked++ % sessions.length]
-        .request({ ':path': path, ':authority': 'shop.test' })
+        .request({ ':path': path, ':authority': 'shop.test', ...headers })
         .on('error', () => {}),
   }
 }
@@ -70,6 +71,7 @@ for (const [how, arrive] of Object.entries(arrivals))
 
     await nextTurn()
     const count = site.brokenOff()
+    if (how !== 'come whole') t.ok(queryObjects(Page) < MEMORY_MB, 'they do not keep the pages as well')
     await until(() => streams.filter(({ closed }) => closed).length === count)
     t.same(
       streams.map(({ rstCode }) => rstCode === constants.NGHTTP2_INTERNAL_ERROR),
@@ -105,4 +107,31 @@ t.test('one who holds a page does not also hold the body that it was made from',
   for (let count = 0; count < 20; count++) await once(site.stall(`/${count}/`), 'response')
   const bodies = queryObjects(Body)
   t.ok(bodies < 5, `${bodies} bodies`)
+})
+
+t.test('a whole body that belongs to no page counts while it is sent', async (t) => {
+  const site = await siteWithStalledReaders(t, ({ url }) => ({
+    headers: { 'cache-control': 'private' },
+    body: url === '/pass' ? Buffer.alloc(20_000) : bodyOf(url),
+  }))
+  for (const [path, headers, bytes] of [
+    ['/pass', { cookie: 'session=ann' }, 20_000],
+    ['/large', { range: 'bytes=0-9999' }, 12 * MB],
+  ]) {
+    const stream = site.stall(path, headers)
+    await once(stream, 'response')
+    t.equal(await site.bytes(), bytes, path)
+    stream.close(constants.NGHTTP2_CANCEL)
+    await until(async () => (await site.bytes()) === 0)
+  }
+})
+
+t.test('so does the start of one that proves too large before its reader has joined', async (t) => {
+  const unended = (_, response) => void response.writeHead(200, CACHEABLE).write(Buffer.alloc(17 * MB))
+  const site = await siteWithStalledReaders(t, unended, 8)
+  const stream = site.stall('/')
+  await once(stream, 'response')
+  t.ok((await site.bytes()) > 3 * MB)
+  stream.close(constants.NGHTTP2_CANCEL)
+  await until(async () => (await site.bytes()) === 0)
 })
