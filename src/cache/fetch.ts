@@ -1,4 +1,5 @@
 import { type Failure, type Result, UNWANTED } from '../herd/coordinator.js'
+import { endOfTurn } from '../herd/end-of-turn.js'
 import type { BuildControl, FlightResult } from '../herd/flights.js'
 import { Body } from '../http/body.js'
 import { field } from '../http/fields.js'
@@ -18,6 +19,9 @@ import type { Site } from './site.js'
 
 /** Waiters hear of an answer once its body is whole, or after this long. */
 export const LINGER_MS = 25
+
+/** So many take their steps together. A herd's one fetch must not wait until all its requests have been read. */
+const MANY_FLIGHTS = 16
 
 export interface SharedFetch {
   request: CacheRequest
@@ -54,6 +58,7 @@ export async function fetchPage(
 ): Promise<FlightResult<Fill>> {
   const { outage, origin, flights, recent, clock, log } = site
   const { request, key, onInterim } = fetch
+  if (flights.size > MANY_FLIGHTS) await endOfTurn()
   const refusal = outage.refusal(clock.now(), (failure) => isCovered(site, fetch, failure))
   if (refusal) return { kind: 'failed', failure: refusal }
 

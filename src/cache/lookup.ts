@@ -150,8 +150,10 @@ export function lookup(
 
 /** The page that is stored under a key now, usable or not. */
 export function storedUnder({ store }: Site, address: string, key: CacheKey): Page | undefined {
+  const pages = store.peek(address)
+  if (pages.length === 0) return undefined
   const id = encodeKey(key)
-  return store.peek(address).find((page) => encodeKey(page.key) === id)
+  return pages.find((page) => encodeKey(page.key) === id)
 }
 
 /** The request's stored variant, usable or not. */

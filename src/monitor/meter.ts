@@ -119,11 +119,12 @@ export class Meter implements Slots {
   answered(metered: Metered, status: number, reason: string | undefined): void {
     const { purpose, work } = metered
     if (work.isFile && reason !== 'origin-unreachable') return
-    const at = this.#eventTime()
+    const now = this.#clock.now()
+    const at = this.#eventTime(now)
     const page = pageNameOf(purpose.request)
     const sentAt = metered.sentAt ?? at
     if (reason === undefined || reason === 'origin-error') {
-      this.#signs.heardAt = this.#clock.now()
+      this.#signs.heardAt = now
       this.#signs[at - sentAt < SLOW_MS ? 'quickAnswers' : 'slowAnswers']++
     }
     if (reason !== undefined) this.#failed({ at, sentAt, page, reason, status })
@@ -138,7 +139,7 @@ export class Meter implements Slots {
       for (const label of labelsOf({ request, unsharedReason }))
         if (label.cause) this.#charge(label, request, label.kind === 'bypass' ? ms : 0, ms)
     } else if (unsharedReason !== undefined && unsharedReason !== 'origin-error') {
-      const at = this.#eventTime()
+      const at = this.#eventTime(this.#clock.now())
       this.#failed({ at, sentAt: at - ms, page: pageNameOf(request), reason: unsharedReason, status })
     }
   }
@@ -182,8 +183,8 @@ export class Meter implements Slots {
   }
 
   /** A little later each time, so that events of one millisecond keep their order. */
-  #eventTime(): number {
-    this.#lastEventAt = Math.max(this.#clock.now(), this.#lastEventAt + 0.001)
+  #eventTime(now: number): number {
+    this.#lastEventAt = Math.max(now, this.#lastEventAt + 0.001)
     return this.#lastEventAt
   }
 
@@ -195,7 +196,7 @@ export class Meter implements Slots {
   #start(metered: Metered): void {
     const now = this.#clock.now()
     metered.at = now
-    metered.sentAt = this.#eventTime()
+    metered.sentAt = this.#eventTime(now)
     metered.silentFor = () => this.#clock.now() - now
     this.#signs.askedAt = now
     this.#running.add(metered)
