@@ -22,7 +22,7 @@ interface Keeper {
   approves(chunks: readonly Buffer[]): boolean
   /** Called once: with the whole body, or with why there is none. */
   done(outcome: readonly Buffer[] | KeepingEnd): void
-  /** From then on it counts what readers have yet to take of that. It outlasts the keeper. */
+  /** Once the keeping has ended, it counts the kept bytes for as long as readers need them. */
   holder: Holder
 }
 

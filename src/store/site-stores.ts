@@ -17,7 +17,7 @@ export type SiteStore = StoreSettings & { readonly store: MemoryStore }
 const EVERYTHING: Purge = { hard: true, all: true }
 
 /**
- * Slow readers may hold this much of pages that are not in memory, or twice the pool. Only small pages, which are never
+ * Slow readers may hold this much of what is not in the store, or twice the pool. Only small bodies, which are never
  * refused, can add up to that. With less, a burst of healthy HTTP/2 clients could reach it.
  */
 const LEAST_HELD_BYTES = 256 * 2 ** 20
